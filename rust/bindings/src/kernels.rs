@@ -1,0 +1,7 @@
+//! Entry points for kernels.
+
+use pyo3::prelude::*;
+
+pub fn register(_: &Bound<'_, PyModule>) -> PyResult<()> {
+    Ok(())
+}

@@ -1,0 +1,52 @@
+//! The extension module: arrays, errors and the GIL. The numerics are in `sievefit_core`.
+
+mod arrays;
+mod call;
+mod kernels;
+mod model;
+mod series;
+mod source;
+
+use pyo3::prelude::*;
+use pythonize::pythonize;
+use sievefit_core::combine::{self, Solver};
+use sievefit_core::problem::{Problem, Task};
+use sievefit_core::runtime::simd;
+
+use crate::call::{Threads, parse, run};
+use crate::model::PyModel;
+use crate::source::Rows;
+
+/// Fits one output, and returns its model and report.
+#[pyfunction]
+fn fit<'py>(
+    rows: Rows<'py>,
+    task: &Bound<'py, PyAny>,
+    solver: &Bound<'py, PyAny>,
+    n_jobs: Option<i64>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<(PyModel, Bound<'py, PyAny>)> {
+    let py = task.py();
+    let (task, solver): (Task, Solver) = (parse(task)?, parse(solver)?);
+    let source = rows.source()?;
+    let (model, report) = run(py, Threads::Jobs(n_jobs), progress, |context| {
+        combine::fit(&Problem::new(context, &task, &*source), &solver)
+    })?;
+    Ok((PyModel(model), pythonize(py, &report)?))
+}
+
+/// The names that `SIEVEFIT_SIMD` may take on this processor, the best last.
+#[pyfunction]
+fn simd_levels() -> Vec<&'static str> {
+    simd::levels().into_iter().map(|(name, _)| name).collect()
+}
+
+#[pymodule]
+fn _sievefit(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(fit, module)?)?;
+    module.add_function(wrap_pyfunction!(simd_levels, module)?)?;
+    module.add_class::<PyModel>()?;
+    module.add_class::<source::Reduction>()?;
+    kernels::register(module)?;
+    series::register(module)
+}

@@ -1,0 +1,87 @@
+//! The fitted model of one output.
+
+use numpy::ndarray::{Dimension, IntoDimension};
+use numpy::{PyArray, PyArray1, PyArray2, PyArrayMethods};
+use pyo3::prelude::*;
+use pythonize::pythonize;
+use sievefit_core::Result;
+use sievefit_core::model::Model;
+use sievefit_core::runtime::Context;
+use sievefit_core::table::Matrix;
+
+use crate::arrays::Floats;
+use crate::call::{Threads, parse, raise, run};
+
+/// Up to this many rows make one task, so the thread count is not even looked up.
+const FEW_ROWS: usize = 256;
+
+#[pyclass(name = "Model", module = "sievefit._sievefit", frozen)]
+pub struct PyModel(pub Model);
+
+/// A new array of `shape`, filled by `work` from the rows of `x`.
+fn filled<'py, D: Dimension>(
+    py: Python<'py>,
+    (x, n_jobs): (Matrix, Option<i64>),
+    shape: impl IntoDimension<Dim = D>,
+    work: impl FnOnce(&Context, &mut [f64]) -> Result<()> + Send,
+) -> PyResult<Bound<'py, PyArray<f64, D>>> {
+    let array = PyArray::zeros(py, shape, false);
+    let mut borrowed = array.readwrite();
+    let out = borrowed.as_slice_mut()?;
+    let threads = if x.shape().0 <= FEW_ROWS { Threads::Caller } else { Threads::Jobs(n_jobs) };
+    run(py, threads, None, |context| work(context, out))?;
+    Ok(array)
+}
+
+#[pymethods]
+impl PyModel {
+    /// Checks and adopts the result of `state`.
+    #[new]
+    fn new(state: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let model: Model = parse(state)?;
+        model.validate().map_err(raise)?;
+        Ok(Self(model))
+    }
+
+    /// The model as nested dictionaries and lists.
+    fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Ok(pythonize(py, &self.0)?)
+    }
+
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>,)> {
+        Ok((self.state(py)?,))
+    }
+
+    /// The same model with another bound.
+    fn truncated(&self, bound: (f64, f64)) -> PyResult<Self> {
+        let model = Model { bound, ..self.0.clone() };
+        model.validate().map_err(raise)?;
+        Ok(Self(model))
+    }
+
+    #[getter]
+    fn n_terms(&self) -> usize {
+        self.0.sum.size()
+    }
+
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        x: Floats<'py>,
+        n_jobs: Option<i64>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let x = x.matrix()?;
+        filled(py, (x, n_jobs), x.shape().0, |context, out| self.0.predict(context, x, out))
+    }
+
+    fn gradient<'py>(
+        &self,
+        py: Python<'py>,
+        x: Floats<'py>,
+        n_jobs: Option<i64>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let x = x.matrix()?;
+        let shape = [x.shape().0, self.0.columns.len()];
+        filled(py, (x, n_jobs), shape, |context, out| self.0.gradient(context, x, out))
+    }
+}

@@ -1,0 +1,71 @@
+//! From a solver's fit to a finished model.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::Model;
+use crate::problem::{Bound, Fit, Problem};
+use crate::selection::Path;
+use crate::source::Extent;
+use crate::{Result, greedy, relaxed, ridge, series};
+
+/// An estimator with its own settings.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Solver {
+    Greedy(greedy::Settings),
+    Relaxed(relaxed::Settings),
+    Ridge(ridge::Settings),
+    Series(series::Settings),
+}
+
+/// What a fit says of itself.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub rows: u64,
+    pub weight: f64,
+    pub path: Path,
+    /// In the units of `y`; NaN if nothing was held out.
+    pub held_out_rmse: f64,
+    pub details: serde_json::Value,
+}
+
+impl Solver {
+    fn fit(&self, problem: &Problem) -> Result<Fit> {
+        match self {
+            Self::Greedy(settings) => greedy::fit(problem, settings),
+            Self::Relaxed(settings) => relaxed::fit(problem, settings),
+            Self::Ridge(settings) => ridge::fit(problem, settings),
+            Self::Series(settings) => series::fit(problem, settings),
+        }
+    }
+}
+
+/// The range of `y`, widened. Few clean rows say least about its ends, and get the widest margin.
+fn automatic_bound(problem: &Problem, held_out_risk: Option<f64>) -> Result<(f64, f64)> {
+    let extent = problem.extent()?;
+    let (low, high) = extent.y_range();
+    let (rows, clean, walls) = match held_out_risk {
+        Some(risk) => (problem.sample()?.rows() as f64, (1.0 - risk).max(0.0), problem.walls()?),
+        None => (extent.weight.max(1.0), 1.0, (f64::MIN, f64::MAX)),
+    };
+    let margin = (high - low) * (0.1 + 6.0 * clean / rows.sqrt());
+    Ok(((low - margin).max(walls.0).max(f64::MIN), (high + margin).min(walls.1).min(f64::MAX)))
+}
+
+/// Fits one output.
+pub fn fit(problem: &Problem, solver: &Solver) -> Result<(Model, Report)> {
+    let Fit { mut sum, units, held_out, mut path, details } = solver.fit(problem)?;
+    sum.parts.iter_mut().for_each(|part| part.encoder.forget_folds());
+    path.rescale(units.scale);
+    let risk = if held_out.is_empty() { None } else { Some(problem.sample()?.risk(&held_out)) };
+    let bound = match problem.task.bound {
+        Bound::Auto => automatic_bound(problem, risk)?,
+        Bound::Range(low, high) => (low, high),
+    };
+    let schema = &problem.task.schema;
+    let model =
+        Model { columns: schema.columns.clone(), missing: schema.missing, sum, units, bound };
+    let held_out_rmse = risk.unwrap_or(f64::NAN).sqrt() * units.scale;
+    let Extent { rows, weight, .. } = *problem.extent()?;
+    Ok((model, Report { rows, weight, path, held_out_rmse, details }))
+}

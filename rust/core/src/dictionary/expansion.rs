@@ -1,0 +1,246 @@
+//! A fitted sum of atoms, evaluated in double precision.
+
+use std::sync::OnceLock;
+
+use faer::Mat;
+use serde::{Deserialize, Serialize};
+
+use super::fused::{self, load};
+use super::{Atom, Axis, Family};
+use crate::runtime::simd::{Simd, SimdBase, SimdFloat, add_scaled};
+use crate::terms::Expansion;
+use crate::{Error, Result, ensure, vectorize};
+
+/// Up to this many rows, vectors run along the atoms: a tile of rows would be mostly padding.
+const FEW_ROWS: usize = 16;
+/// The atoms in a panel: a whole number of vectors at every level.
+const PANEL: usize = 32;
+
+/// `sum(coefficients[j] * atoms[j])`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(into = "Stored", try_from = "Stored")]
+pub struct Atoms {
+    atoms: Vec<Atom>,
+    coefficients: Vec<f64>,
+    panels: OnceLock<Vec<Panel>>,
+}
+
+/// The same as plain arrays. Atom `j` has the next `lengths[j]` features, scales and centres.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    families: Vec<u8>,
+    lengths: Vec<u32>,
+    coefficients: Vec<f64>,
+    features: Vec<u32>,
+    scales: Vec<f32>,
+    centres: Vec<f32>,
+}
+
+const FAMILIES: [Family; 2] = [Family::Bump, Family::Ridge];
+
+impl From<Atoms> for Stored {
+    fn from(Atoms { atoms, coefficients, .. }: Atoms) -> Self {
+        let axes = || atoms.iter().flat_map(|atom| &atom.axes);
+        Self {
+            families: atoms.iter().map(|atom| atom.family as u8).collect(),
+            lengths: atoms.iter().map(|atom| atom.axes.len() as u32).collect(),
+            coefficients,
+            features: axes().map(|axis| axis.feature).collect(),
+            scales: axes().map(|axis| axis.scale).collect(),
+            centres: axes().map(|axis| axis.centre).collect(),
+        }
+    }
+}
+
+impl TryFrom<Stored> for Atoms {
+    type Error = Error;
+
+    fn try_from(stored: Stored) -> Result<Self> {
+        let Stored { families, lengths, coefficients, features, scales, centres } = stored;
+        let total: usize = lengths.iter().map(|&length| length as usize).sum();
+        ensure!(
+            [families.len(), lengths.len()] == [coefficients.len(); 2]
+                && [features.len(), scales.len(), centres.len()] == [total; 3]
+                && families.iter().all(|&family| usize::from(family) < FAMILIES.len()),
+            "the arrays of the atoms do not fit together"
+        );
+        let mut axes =
+            (0..total).map(|i| Axis { feature: features[i], scale: scales[i], centre: centres[i] });
+        let atoms = families.iter().zip(lengths).map(|(&family, length)| Atom {
+            family: FAMILIES[usize::from(family)],
+            axes: axes.by_ref().take(length as usize).collect(),
+        });
+        Ok(Self::new(atoms.collect(), coefficients))
+    }
+}
+
+/// Atoms of one family side by side, over the features that any of them uses.
+#[derive(Clone, Debug)]
+struct Panel {
+    family: Family,
+    coefficients: [f64; PANEL],
+    /// A feature, and each atom's scale and `scale * centre` there.
+    axes: Vec<(usize, [f64; PANEL], [f64; PANEL])>,
+}
+
+impl Panel {
+    fn new(terms: &[(&Atom, f64)]) -> Self {
+        let mut coefficients = [0.0; PANEL];
+        let mut axes = std::collections::BTreeMap::new();
+        for (j, (atom, coefficient)) in terms.iter().enumerate() {
+            coefficients[j] = *coefficient;
+            for axis in &atom.axes {
+                let (scales, shifts) =
+                    axes.entry(axis.feature).or_insert(([0.0; PANEL], [0.0; PANEL]));
+                scales[j] = f64::from(axis.scale);
+                shifts[j] = f64::from(axis.scale) * f64::from(axis.centre);
+            }
+        }
+        let axes = axes.into_iter().map(|(k, (scales, shifts))| (k as usize, scales, shifts));
+        Self { family: terms[0].0.family, coefficients, axes: axes.collect() }
+    }
+
+    /// The panel's terms at one row, summed down to one vector.
+    #[inline(always)]
+    fn at<S: Simd>(&self, simd: S, family: Family, row: &[f64]) -> S::f64s {
+        let mut sum = S::f64s::splat(simd, 0.0);
+        for start in (0..PANEL / S::f64s::LEN).step_by(4) {
+            let mut arguments = [S::f64s::splat(simd, 0.0); 4];
+            for (feature, scales, shifts) in &self.axes {
+                let z = S::f64s::splat(simd, row[*feature]);
+                for (i, argument) in arguments.iter_mut().enumerate() {
+                    let (scale, shift) =
+                        (load(simd, scales, start + i), load(simd, shifts, start + i));
+                    *argument = family.add_axis::<f64, S>(*argument, z, scale, shift);
+                }
+            }
+            for (i, argument) in arguments.into_iter().enumerate() {
+                let value = family.value::<f64, S>(simd, argument);
+                sum = value.mul_add(load(simd, &self.coefficients, start + i), sum);
+            }
+        }
+        sum
+    }
+}
+
+#[inline(always)]
+fn sum_panels<S: Simd>(simd: S, panels: &[Panel], row: &[f64]) -> f64 {
+    let mut sum = S::f64s::splat(simd, 0.0);
+    for panel in panels {
+        sum += match panel.family {
+            Family::Bump => panel.at(simd, Family::Bump, row),
+            Family::Ridge => panel.at(simd, Family::Ridge, row),
+        };
+    }
+    sum.reduce_sum()
+}
+
+impl Atoms {
+    pub fn new(atoms: Vec<Atom>, coefficients: Vec<f64>) -> Self {
+        Self { atoms, coefficients, panels: OnceLock::new() }
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = (&Atom, f64)> {
+        self.atoms.iter().zip(self.coefficients.iter().copied())
+    }
+
+    /// Built on first use, outside any lock: a fork must not catch another thread holding one.
+    fn panels(&self) -> &[Panel] {
+        if let Some(panels) = self.panels.get() {
+            return panels;
+        }
+        let mut terms: Vec<_> = self.terms().collect();
+        // Atoms on the same features make narrow panels.
+        terms.sort_by_cached_key(|(atom, _)| {
+            let used = atom.axes.iter().fold(0u64, |used, axis| used | 1 << (axis.feature % 64));
+            (atom.family as u8, used)
+        });
+        let families = terms.chunk_by(|a, b| a.0.family == b.0.family);
+        let panels = families.flat_map(|terms| terms.chunks(PANEL)).map(Panel::new).collect();
+        self.panels.get_or_init(|| panels)
+    }
+}
+
+impl Expansion for Atoms {
+    fn size(&self) -> usize {
+        self.atoms.len()
+    }
+
+    fn add_values(&self, z: &Mat<f64>, _: usize, values: &mut [f64]) -> Result<()> {
+        if z.nrows() <= FEW_ROWS {
+            for (i, value) in values.iter_mut().enumerate() {
+                let row: Vec<f64> = z.row(i).iter().copied().collect();
+                *value += vectorize!(simd => sum_panels(simd, self.panels(), &row));
+            }
+            return Ok(());
+        }
+        let z = fused::pad::<f64>(z.as_ref());
+        let mut sum = Mat::zeros(z.nrows(), 1);
+        let sum = sum.col_as_slice_mut(0);
+        vectorize!(simd => for (atom, coefficient) in self.terms() {
+            fused::accumulate(simd, atom, coefficient, &z, sum);
+        });
+        add_scaled(values, 1.0, sum);
+        Ok(())
+    }
+
+    fn add_gradient(&self, z: &Mat<f64>, gradient: &mut Mat<f64>) -> Result<()> {
+        let z = fused::pad::<f64>(z.as_ref());
+        let (ones, mut slopes) = (vec![1.0; z.nrows()], vec![0.0; z.nrows()]);
+        vectorize!(simd => for (atom, coefficient) in self.terms() {
+            fused::evaluate(simd, atom, &z, &mut slopes);
+            fused::chain(simd, atom.family, &ones, &mut slopes);
+            for axis in &atom.axes {
+                let (k, scale, centre) = (axis.feature as usize, f64::from(axis.scale), f64::from(axis.centre));
+                let (level, rate) = match atom.family {
+                    Family::Bump => (0.0, -2.0 * scale * scale * coefficient),
+                    Family::Ridge => (scale * coefficient, 0.0),
+                };
+                let rows = z.col_as_slice(k).iter().zip(&slopes);
+                for (total, (z, slope)) in gradient.col_as_slice_mut(k).iter_mut().zip(rows) {
+                    *total += slope * (level + rate * (z - centre));
+                }
+            }
+        });
+        Ok(())
+    }
+
+    fn scale(&mut self, factor: f64) {
+        self.coefficients.iter_mut().for_each(|coefficient| *coefficient *= factor);
+        self.panels.take();
+    }
+
+    fn validate(&self, features: usize) -> Result<()> {
+        let mut axes = self.atoms.iter().flat_map(|atom| &atom.axes);
+        ensure!(
+            axes.all(|axis| (axis.feature as usize) < features),
+            "an atom uses an unknown feature"
+        );
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn few_rows_and_many_match_the_formula() {
+        let atom = |j: u32| Atom {
+            family: FAMILIES[j as usize % 2],
+            axes: (j % 3..4)
+                .map(|feature| Axis { feature, scale: (j as f32).sin(), centre: (j as f32).cos() })
+                .collect(),
+        };
+        let sum = Atoms::new((0..75).map(atom).collect(), (0..75).map(f64::from).collect());
+        for rows in [1, FEW_ROWS, 100] {
+            let z = Mat::from_fn(rows, 4, |i, k| ((i * 5 + k) as f64).sin());
+            let mut values = vec![0.0; rows];
+            sum.add_values(&z, rows, &mut values).unwrap();
+            for (i, value) in values.into_iter().enumerate() {
+                let plain: f64 = sum.terms().map(|(g, c)| c * g.plain_value(|k| z[(i, k)])).sum();
+                assert!((value - plain).abs() < 1e-11);
+            }
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Fused kernels: evaluate, correlate and differentiate one atom over a block of rows.
+//!
+//! A block's features are stored by columns, padded to whole tiles, and small enough to stay in
+//! the first-level cache. Vectors run along the rows, so an atom costs only as much as the
+//! features that it uses. Differences are taken before squaring: narrow atoms lose no digits.
+
+use faer::{Mat, MatRef};
+
+use super::{Atom, Axis, Family};
+use crate::runtime::simd::{Real, Simd, SimdBase, SimdFloat, Vector, splat};
+
+/// Blocks have a multiple of this many rows.
+pub const TILE: usize = 64;
+/// The rows in a full block.
+pub const BLOCK: usize = 256;
+/// Vectors in flight: enough to hide the latency of a fused multiply-add.
+const UNROLL: usize = 4;
+
+/// A copy of `z` in precision `T`, padded with zeros to whole tiles.
+pub fn pad<T: Real>(z: MatRef<f64>) -> Mat<T> {
+    let rows = z.nrows();
+    let value = |i, k| T::of(if i < rows { z[(i, k)] } else { 0.0 });
+    Mat::from_fn(rows.next_multiple_of(TILE), z.ncols(), value)
+}
+
+#[inline(always)]
+pub fn load<T: Real, S: Simd>(simd: S, values: &[T], vector: usize) -> Vector<T, S> {
+    let lanes = Vector::<T, S>::LEN;
+    Vector::<T, S>::from_slice(simd, &values[vector * lanes..(vector + 1) * lanes])
+}
+
+#[inline(always)]
+pub fn store<T: Real, S: Simd>(value: Vector<T, S>, values: &mut [T], vector: usize) {
+    let lanes = Vector::<T, S>::LEN;
+    value.store_slice(&mut values[vector * lanes..(vector + 1) * lanes]);
+}
+
+/// The atom's values on `UNROLL` vectors of rows from `start`.
+#[inline(always)]
+fn tile<T: Real, S: Simd>(
+    simd: S,
+    family: Family,
+    axes: &[Axis],
+    z: &Mat<T>,
+    start: usize,
+) -> [Vector<T, S>; UNROLL] {
+    let mut values = [splat::<T, S>(simd, 0.0); UNROLL];
+    for axis in axes {
+        let rows = &z.col_as_slice(axis.feature as usize)[start..][..UNROLL * Vector::<T, S>::LEN];
+        let scale = Vector::<T, S>::splat(simd, axis.scale.into());
+        let shift = Vector::<T, S>::splat(simd, T::from(axis.scale) * T::from(axis.centre));
+        for (i, argument) in values.iter_mut().enumerate() {
+            *argument = family.add_axis::<T, S>(*argument, load(simd, rows, i), scale, shift);
+        }
+    }
+    for value in &mut values {
+        *value = family.value::<T, S>(simd, *value);
+    }
+    values
+}
+
+/// Hands `visit` each vector of the atom's values with the matching vector of `out`, and stores
+/// what it returns.
+#[inline(always)]
+fn sweep<T: Real, S: Simd>(
+    simd: S,
+    atom: &Atom,
+    z: &Mat<T>,
+    out: &mut [T],
+    mut visit: impl FnMut(Vector<T, S>, Vector<T, S>) -> Vector<T, S>,
+) {
+    let step = UNROLL * Vector::<T, S>::LEN;
+    for (index, out) in out[..z.nrows()].chunks_exact_mut(step).enumerate() {
+        // Constant families let each arm compile without a branch.
+        let values = match atom.family {
+            Family::Bump => tile(simd, Family::Bump, &atom.axes, z, index * step),
+            Family::Ridge => tile(simd, Family::Ridge, &atom.axes, z, index * step),
+        };
+        for (i, value) in values.into_iter().enumerate() {
+            store::<T, S>(visit(value, load(simd, out, i)), out, i);
+        }
+    }
+}
+
+/// `values = g`, the atom on each row of `z`.
+#[inline(always)]
+pub fn evaluate<T: Real, S: Simd>(simd: S, atom: &Atom, z: &Mat<T>, values: &mut [T]) {
+    sweep(
+        simd,
+        atom,
+        z,
+        values,
+        #[inline(always)]
+        |value, _| value,
+    );
+}
+
+/// `sum += factor * g`.
+#[inline(always)]
+pub fn accumulate<T: Real, S: Simd>(simd: S, atom: &Atom, factor: T, z: &Mat<T>, sum: &mut [T]) {
+    let factor = Vector::<T, S>::splat(simd, factor);
+    sweep(
+        simd,
+        atom,
+        z,
+        sum,
+        #[inline(always)]
+        |value, sum| value.mul_add(factor, sum),
+    );
+}
+
+/// Overwrites the atom's `values` with `pull` times its derivative in its argument.
+#[inline(always)]
+pub fn chain<T: Real, S: Simd>(simd: S, family: Family, pull: &[T], values: &mut [T]) {
+    let lanes = Vector::<T, S>::LEN;
+    for (values, pull) in values.chunks_exact_mut(lanes).zip(pull.chunks_exact(lanes)) {
+        let slope = family.slope::<T, S>(simd, load(simd, values, 0));
+        store::<T, S>(slope * load(simd, pull, 0), values, 0);
+    }
+}
+
+#[inline(always)]
+fn sum<S: Simd>(parts: [S::f32s; UNROLL]) -> f32 {
+    ((parts[0] + parts[1]) + (parts[2] + parts[3])).reduce_sum()
+}
+
+/// Adds to `gradient` the derivatives of `sum(pull * g)` in each axis's centre and scale, given
+/// the output of [`chain`].
+#[inline(always)]
+pub fn differentiate<S: Simd>(
+    simd: S,
+    atom: &Atom,
+    z: &Mat<f32>,
+    chained: &[f32],
+    gradient: &mut [[f32; 2]],
+) {
+    let step = UNROLL * S::f32s::LEN;
+    let zero = S::f32s::splat(simd, 0.0);
+    let chained = chained[..z.nrows()].chunks_exact(step);
+    let mut total = zero;
+    if atom.family == Family::Ridge {
+        for pull in chained.clone() {
+            total += (load(simd, pull, 0) + load(simd, pull, 1))
+                + (load(simd, pull, 2) + load(simd, pull, 3));
+        }
+    }
+    let total = total.reduce_sum();
+    for (axis, gradient) in atom.axes.iter().zip(gradient) {
+        let rows = z.col_as_slice(axis.feature as usize).chunks_exact(step).zip(chained.clone());
+        let (mut first, mut second) = ([zero; UNROLL], [zero; UNROLL]);
+        if atom.family == Family::Ridge {
+            for (rows, pull) in rows {
+                for (i, first) in first.iter_mut().enumerate() {
+                    *first = load(simd, rows, i).mul_add(load(simd, pull, i), *first);
+                }
+            }
+            gradient[0] -= axis.scale * total;
+            gradient[1] += sum::<S>(first) - axis.centre * total;
+        } else {
+            for (rows, pull) in rows {
+                for i in 0..UNROLL {
+                    let offset = load(simd, rows, i) - axis.centre;
+                    let moment = offset * load(simd, pull, i);
+                    first[i] += moment;
+                    second[i] = moment.mul_add(offset, second[i]);
+                }
+            }
+            gradient[0] += 2.0 * axis.scale * axis.scale * sum::<S>(first);
+            gradient[1] -= 2.0 * axis.scale * sum::<S>(second);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::simd::levels;
+
+    fn example(family: Family) -> (Atom, Mat<f64>) {
+        let axis = |feature, scale, centre| Axis { feature, scale, centre };
+        let atom = Atom { family, axes: vec![axis(2, 0.75, 0.25), axis(0, -1.5, -0.5)] };
+        (atom, Mat::from_fn(128, 3, |i, k| ((i * 7 + k * 3) as f64).sin()))
+    }
+
+    #[test]
+    fn values_match_the_formula_at_every_level() {
+        for (family, (name, level)) in [Family::Bump, Family::Ridge]
+            .into_iter()
+            .flat_map(|family| levels().into_iter().map(move |level| (family, level)))
+        {
+            let (atom, z) = example(family);
+            let (mut single, mut double) = ([0f32; 128], [1f64; 128]);
+            fearless_simd::dispatch!(level, simd => {
+                evaluate(simd, &atom, &pad(z.as_ref()), &mut single);
+                accumulate(simd, &atom, 2.0, &z, &mut double);
+            });
+            for i in 0..128 {
+                let plain = atom.plain_value(|k| z[(i, k)]);
+                assert!((f64::from(single[i]) - plain).abs() < 1e-6, "{name}");
+                assert!((double[i] - 1.0 - 2.0 * plain).abs() < 1e-14, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn derivatives_match_finite_differences() {
+        for family in [Family::Bump, Family::Ridge] {
+            let (atom, z) = example(family);
+            let pull: Vec<f32> = (0..128).map(|i| (i as f32 * 0.9).cos()).collect();
+            let (single, mut values, mut gradient) = (pad(z.as_ref()), [0f32; 128], [[0.0; 2]; 2]);
+            crate::vectorize!(simd => {
+                evaluate(simd, &atom, &single, &mut values);
+                chain(simd, family, &pull, &mut values);
+                differentiate(simd, &atom, &single, &values, &mut gradient);
+            });
+            for (axis, part) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+                let moved = |step: f32| -> f64 {
+                    let mut atom = atom.clone();
+                    let Axis { centre, scale, .. } = &mut atom.axes[axis];
+                    *[centre, scale][part] += step;
+                    (0..128).map(|i| f64::from(pull[i]) * atom.plain_value(|k| z[(i, k)])).sum()
+                };
+                let numeric = (moved(1.0 / 1024.0) - moved(-1.0 / 1024.0)) * 512.0;
+                assert!((f64::from(gradient[axis][part]) - numeric).abs() < 1e-3, "{family:?}");
+            }
+        }
+    }
+}

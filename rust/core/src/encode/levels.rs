@@ -1,0 +1,116 @@
+//! Features for a categorical column: indicators of its common levels, and a shrunken mean of the
+//! target that is cross-fitted on training rows.
+
+use faer::MatMut;
+use serde::{Deserialize, Serialize};
+
+use super::Examples;
+use crate::linalg::mean_and_variance;
+
+/// The most levels that get an indicator each.
+const INDICATORS: usize = 16;
+/// A level with fewer rows is pooled with the missing values.
+const LEAST_ROWS: usize = 2;
+
+/// A table from levels to features. Missing, rare and unseen levels share its last row.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Levels {
+    /// Rising.
+    pub codes: Vec<f64>,
+    pub width: usize,
+    /// `codes.len() + 1` rows of `width`.
+    pub table: Vec<f64>,
+    /// For each feature, the row of the table that it indicates. A last feature without an entry
+    /// here is the target mean.
+    pub indicated: Vec<usize>,
+    /// While training: for each fold, each row's target mean over the other folds.
+    #[serde(default)]
+    pub cross_fitted: Vec<f64>,
+}
+
+fn row_of(codes: &[f64], code: f64) -> usize {
+    let at = codes.partition_point(|&other| other < code);
+    if codes.get(at) == Some(&code) { at } else { codes.len() }
+}
+
+/// Each level's mean target, shrunk by the ratio of the variances within and between levels:
+/// first over all rows, then without each fold in turn.
+fn target_means(rows: &[usize], levels: usize, examples: Examples) -> Vec<f64> {
+    let folds = 1 + usize::from(examples.folds.iter().copied().max().unwrap_or(0));
+    let mut sums = vec![(0.0, 0.0); (1 + folds) * levels];
+    for (i, &level) in rows.iter().enumerate() {
+        for at in [level, (1 + usize::from(examples.folds[i])) * levels + level] {
+            sums[at].0 += examples.weights[i];
+            sums[at].1 += examples.weights[i] * examples.y[i];
+        }
+    }
+    let count = rows.len() as f64;
+    let explained: f64 = sums[..levels].iter().map(|(w, sum)| sum * sum / w.max(1e-300)).sum();
+    let within = ((count - explained) / (count - levels as f64).max(1.0)).max(1e-3);
+    let between = ((explained - within * levels as f64) / count).max(1e-3);
+    let mean = |at: usize| {
+        let (all, own) = (sums[at % levels], if at < levels { (0.0, 0.0) } else { sums[at] });
+        (all.1 - own.1) / (all.0 - own.0 + within / between)
+    };
+    (0..sums.len()).map(mean).collect()
+}
+
+impl Levels {
+    /// `None` if no level is common enough to tell rows apart.
+    pub(super) fn learn(x: &[f64], examples: Examples) -> Option<Self> {
+        let mut sorted: Vec<f64> = x.iter().copied().filter(|v| !v.is_nan()).collect();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let runs = || sorted.chunk_by(|a, b| a == b);
+        let least = if runs().count() <= INDICATORS { 1 } else { LEAST_ROWS };
+        let codes: Vec<f64> = runs().filter(|run| run.len() >= least).map(|run| run[0]).collect();
+        let levels = codes.len() + 1;
+        let rows: Vec<usize> = x.iter().map(|&code| row_of(&codes, code)).collect();
+        let mut shares = vec![0.0; levels];
+        for (&level, weight) in rows.iter().zip(examples.weights) {
+            shares[level] += weight / rows.len() as f64;
+        }
+        let mut indicated: Vec<usize> = (0..levels).filter(|&level| shares[level] > 0.0).collect();
+        let present = indicated.len();
+        if present < 2 {
+            return None;
+        }
+        if present == 2 {
+            indicated.pop();
+        } else if present > INDICATORS {
+            indicated.retain(|&level| shares[level] >= 1.0 / INDICATORS as f64);
+        }
+
+        let mut means = Vec::new();
+        if present > INDICATORS {
+            means = target_means(&rows, levels, examples);
+            let scale = mean_and_variance(&means[..levels], &shares).1.sqrt().max(0.05);
+            means.iter_mut().for_each(|mean| *mean /= scale);
+        }
+        let mut table = Vec::new();
+        for level in 0..levels {
+            // A level that training never saw sits at the mean of every feature.
+            let seen = f64::from(shares[level] > 0.0);
+            table.extend(indicated.iter().map(|&j| seen * (f64::from(j == level) - shares[j])));
+            table.extend(means.get(level));
+        }
+        let cross_fitted = means.into_iter().skip(levels).collect();
+        Some(Self { codes, width: table.len() / levels, table, indicated, cross_fitted })
+    }
+
+    pub(super) fn apply(&self, x: &[f64], folds: Option<&[u8]>, mut z: MatMut<f64>) {
+        for (i, &code) in x.iter().enumerate() {
+            let level = row_of(&self.codes, code);
+            for (k, &value) in self.table[level * self.width..][..self.width].iter().enumerate() {
+                z[(i, k)] = value;
+            }
+            let at = folds.map(|folds| usize::from(folds[i]) * (self.codes.len() + 1) + level);
+            if let Some(&mean) = at.and_then(|at| self.cross_fitted.get(at)) {
+                z[(i, self.width - 1)] = mean;
+            }
+        }
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        self.width > 0 && Some(self.table.len()) == self.width.checked_mul(self.codes.len() + 1)
+    }
+}

@@ -1,0 +1,178 @@
+//! The fitted encoder: from a table's columns to features of unit scale, with derivatives.
+
+mod levels;
+mod spline;
+
+use faer::{Mat, MatRef};
+use serde::{Deserialize, Serialize};
+
+pub use levels::Levels;
+pub use spline::{Spline, Warp, unit_for};
+
+use crate::runtime::Context;
+use crate::table::{Column, Kind};
+use crate::{Result, ensure};
+
+/// How a column becomes one or more features.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Transform {
+    /// The value as it is, for literal fits.
+    Identity,
+    /// A smooth monotone map that is flat far outside the data. NaN becomes zero.
+    Spline(Spline),
+    /// One for NaN and zero for a number.
+    Missing,
+    /// The cosine and sine of 2 pi x / period, both zero for NaN.
+    Circle { period: f64 },
+    /// A row of features for each level of a category.
+    Levels(Levels),
+}
+
+/// A transform of one column.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Input {
+    pub column: usize,
+    pub transform: Transform,
+}
+
+/// Maps rows `x` to features `z`: those of each input in turn.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Encoder {
+    pub inputs: Vec<Input>,
+}
+
+/// The rows that an encoder is learned from, in random order.
+#[derive(Clone, Copy)]
+pub struct Examples<'a> {
+    pub columns: &'a [Column],
+    pub x: &'a Mat<f64>,
+    /// Standardised.
+    pub y: &'a [f64],
+    /// Of mean one.
+    pub weights: &'a [f64],
+    pub folds: &'a [u8],
+}
+
+fn angle(x: f64, period: f64) -> f64 {
+    x.rem_euclid(period) / period * std::f64::consts::TAU
+}
+
+impl Transform {
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Identity | Self::Spline(_) | Self::Missing => 1,
+            Self::Circle { .. } => 2,
+            Self::Levels(levels) => levels.width,
+        }
+    }
+}
+
+impl Encoder {
+    /// Passes `columns` columns through unchanged.
+    pub fn identity(columns: usize) -> Self {
+        let input = |column| Input { column, transform: Transform::Identity };
+        Self { inputs: (0..columns).map(input).collect() }
+    }
+
+    /// Learns features for every column that varies.
+    pub fn learn(context: &Context, examples: Examples, warp: Warp) -> Result<Self> {
+        let inputs = context.map(0..examples.columns.len(), |column| {
+            let x = examples.x.col_as_slice(column);
+            let values = match examples.columns[column].kind {
+                Kind::Number | Kind::Time => Spline::learn(x, warp).map(Transform::Spline),
+                Kind::Periodic(period) => Some(Transform::Circle { period }),
+                Kind::Category => Levels::learn(x, examples).map(Transform::Levels),
+            };
+            let gaps = examples.columns[column].kind != Kind::Category
+                && x.iter().any(|v| v.is_nan())
+                && x.iter().any(|v| !v.is_nan());
+            let transforms = values.into_iter().chain(gaps.then_some(Transform::Missing));
+            Ok(transforms.map(move |transform| Input { column, transform }))
+        })?;
+        Ok(Self { inputs: inputs.into_iter().flatten().collect() })
+    }
+
+    /// The number of features.
+    pub fn width(&self) -> usize {
+        self.inputs.iter().map(|input| input.transform.width()).sum()
+    }
+
+    /// The column behind each feature.
+    pub fn columns(&self) -> Vec<usize> {
+        let each = |input: &Input| std::iter::repeat_n(input.column, input.transform.width());
+        self.inputs.iter().flat_map(each).collect()
+    }
+
+    /// The features of `x`. Training rows give their `folds`, so that no row's code for a category
+    /// has seen its own target.
+    pub fn encode(&self, x: MatRef<f64>, folds: Option<&[u8]>) -> Mat<f64> {
+        let mut z = Mat::zeros(x.nrows(), self.width());
+        let mut at = 0;
+        for Input { column, transform } in &self.inputs {
+            let values = x.col(*column).try_as_col_major().expect("x is stored by columns");
+            let values = values.as_slice();
+            match transform {
+                Transform::Identity => z.col_as_slice_mut(at).copy_from_slice(values),
+                Transform::Spline(spline) => spline.apply(values, z.col_as_slice_mut(at)),
+                Transform::Missing => {
+                    let pairs = z.col_as_slice_mut(at).iter_mut().zip(values);
+                    pairs.for_each(|(z, x)| *z = f64::from(x.is_nan()));
+                }
+                Transform::Circle { period } => {
+                    for (i, &x) in values.iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+                        (z[(i, at + 1)], z[(i, at)]) = angle(x, *period).sin_cos();
+                    }
+                }
+                Transform::Levels(levels) => {
+                    levels.apply(values, folds, z.get_mut(.., at..at + levels.width));
+                }
+            }
+            at += transform.width();
+        }
+        z
+    }
+
+    /// The chain rule: adds to `by_column` the gradient in `x`, given the gradient in the features.
+    pub fn pull_back(&self, x: &Mat<f64>, by_feature: &Mat<f64>, by_column: &mut Mat<f64>) {
+        let mut at = 0;
+        for Input { column, transform } in &self.inputs {
+            for (i, &x) in x.col_as_slice(*column).iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+                by_column[(i, *column)] += match transform {
+                    Transform::Identity => by_feature[(i, at)],
+                    Transform::Spline(spline) => by_feature[(i, at)] * spline.slope(x),
+                    Transform::Circle { period } => {
+                        let (sin, cos) = angle(x, *period).sin_cos();
+                        let turn = by_feature[(i, at + 1)] * cos - by_feature[(i, at)] * sin;
+                        turn * std::f64::consts::TAU / period
+                    }
+                    Transform::Missing | Transform::Levels(_) => 0.0,
+                };
+            }
+            at += transform.width();
+        }
+    }
+
+    /// Drops what only training needs.
+    pub fn forget_folds(&mut self) {
+        for input in &mut self.inputs {
+            if let Transform::Levels(levels) = &mut input.transform {
+                levels.cross_fitted = Vec::new();
+            }
+        }
+    }
+
+    /// Checks an encoder that was read from outside.
+    pub fn validate(&self, columns: usize) -> Result<()> {
+        for Input { column, transform } in &self.inputs {
+            let sound = match transform {
+                Transform::Identity | Transform::Missing => true,
+                Transform::Spline(spline) => spline.is_sound(),
+                Transform::Circle { period } => *period > 0.0,
+                Transform::Levels(levels) => levels.is_sound(),
+            };
+            ensure!(sound && *column < columns, "the encoding of column {column} is malformed");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,209 @@
+//! The map from a numeric column to its feature: a monotone cubic spline.
+//!
+//! It is linear where the column is already even, and halfway to the ranks where it is not.
+//! Outside the data it keeps its slope for a margin, and then bends to flat over a second one.
+
+use serde::{Deserialize, Serialize};
+
+use crate::linalg::mean_and_variance;
+use crate::vectorize;
+
+/// Rows that place the knots.
+const ROWS: usize = 8192;
+const SEGMENTS: usize = 12;
+/// A value this many inner ranges outside the inner range is wild, and does not set the scale.
+const FENCE: f64 = 6.0;
+/// A column whose values correlate this well with their ranks is even.
+const EVEN: f64 = 0.95;
+
+/// Whether uneven columns are evened out.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Warp {
+    Never,
+    WhereUneven,
+}
+
+/// With `u = x * unit` and `t[i] = clip((u - knots[i]) / (knots[i + 1] - knots[i]), 0, 1)`, the
+/// feature is `start + sum(t[i] * (c[3i] + t[i] * (c[3i + 1] + t[i] * c[3i + 2])))`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spline {
+    /// A power of two that keeps differences of knots within the range of `f64`.
+    pub unit: f64,
+    pub knots: Vec<f64>,
+    pub start: f64,
+    pub cubics: Vec<f64>,
+}
+
+/// The power of two that brings `size` close to one.
+pub fn unit_for(size: f64) -> f64 {
+    2f64.powi(-(size.log2().clamp(-1020.0, 1020.0) as i32))
+}
+
+/// The least and greatest values that are not wild. `sorted` holds some of `x`.
+fn tame_range(x: &[f64], sorted: &[f64]) -> (f64, f64) {
+    let mut distinct = sorted.to_vec();
+    distinct.dedup();
+    let trim = if distinct.len() < 20 { 0 } else { distinct.len().div_ceil(50) };
+    let (low, high) = (distinct[trim], distinct[distinct.len() - 1 - trim]);
+    let reach = if trim == 0 { f64::INFINITY } else { FENCE * (high - low) };
+    let tame = x.iter().filter(|&&v| v >= low - reach && v <= high + reach);
+    tame.fold((low, high), |(low, high), &v| (low.min(v), high.max(v)))
+}
+
+/// Knots at quantiles with heights halfway to the ranks, or `None` if the column is even.
+fn warped(sorted: &[f64], low: f64, high: f64) -> Option<(Vec<f64>, Vec<f64>)> {
+    let count = sorted.len() as f64;
+    let rank = |u: f64| {
+        let below = sorted.partition_point(|&v| v < u) + sorted.partition_point(|&v| v <= u);
+        below as f64 / (2.0 * count)
+    };
+    let line = |u: f64| (u - low) / (high - low);
+    let probes = || sorted.iter().step_by(sorted.len().div_ceil(1024)).copied();
+    let ones = [1.0; 1024];
+    let variance =
+        |f: &dyn Fn(f64) -> f64| mean_and_variance(&probes().map(f).collect::<Vec<_>>(), &ones).1;
+    let (of_line, of_rank) = (variance(&line), variance(&rank));
+    let covariance = (of_line + of_rank - variance(&|u| line(u) - rank(u))) / 2.0;
+    if covariance >= EVEN * (of_line * of_rank).sqrt() {
+        return None;
+    }
+    let mut knots = vec![low];
+    for step in 1..SEGMENTS {
+        let knot = sorted[step * sorted.len() / SEGMENTS];
+        // A knot within rounding of its neighbour would magnify that rounding.
+        let apart = |other: f64| (knot - other).abs() > 1e-9 * knot.abs() + 1e-200;
+        if apart(knots[knots.len() - 1]) && apart(high) {
+            knots.push(knot);
+        }
+    }
+    knots.push(high);
+    let heights = knots.iter().map(|&u| line(u) + rank(u)).collect();
+    Some((knots, heights))
+}
+
+impl Spline {
+    /// The spline that standardises `x`, or `None` if `x` is constant. `x` is in random order.
+    pub fn learn(x: &[f64], warp: Warp) -> Option<Self> {
+        let mut sorted: Vec<f64> = x.iter().copied().filter(|v| !v.is_nan()).take(ROWS).collect();
+        if sorted.is_empty() {
+            return None;
+        }
+        sorted.sort_unstable_by(f64::total_cmp);
+        let (low, high) = tame_range(x, &sorted);
+        let unit = unit_for(low.abs().max(high.abs()));
+        let (low, high) = (low * unit, high * unit);
+        if high - low <= 8.0 * f64::EPSILON * low.abs().max(high.abs()) {
+            return None;
+        }
+        let scaled: Vec<f64> = sorted.iter().map(|v| (v * unit).clamp(low, high)).collect();
+        let bent = (warp == Warp::WhereUneven).then(|| warped(&scaled, low, high)).flatten();
+        let (knots, heights) = bent.unwrap_or((vec![low, high], vec![0.0, 1.0]));
+        let margin = (high - low) * (0.1 + 2.0 / (x.len() as f64).sqrt());
+        let mut spline = Self::through(unit, knots, heights, margin);
+
+        let mut z = vec![0.0; sorted.len()];
+        spline.apply(&sorted, &mut z);
+        let (mean, variance) = mean_and_variance(&z, &vec![1.0; z.len()]);
+        // The floor keeps the feature of a nearly constant column within about ten.
+        let scale = variance.sqrt().max(0.1);
+        spline.start = (spline.start - mean) / scale;
+        spline.cubics.iter_mut().for_each(|c| *c /= scale);
+        Some(spline)
+    }
+
+    /// The monotone Hermite spline through rising points (Fritsch and Butland, 1984).
+    fn through(unit: f64, mut knots: Vec<f64>, mut heights: Vec<f64>, margin: f64) -> Self {
+        let last = knots.len() - 1;
+        let chords: Vec<f64> =
+            (0..last).map(|i| (heights[i + 1] - heights[i]) / (knots[i + 1] - knots[i])).collect();
+        let inner = chords.windows(2).map(|pair| 2.0 / (1.0 / pair[0] + 1.0 / pair[1]));
+        let (left, right) = (chords[0], chords[last - 1]);
+        let mut slopes: Vec<f64> = [left].into_iter().chain(inner).chain([right]).collect();
+        // A steep end gets a short margin, so that the feature itself stays near its range.
+        let mean = (heights[last] - heights[0]) / (knots[last] - knots[0]);
+        let (before, after) = (margin * (mean / left).min(1.0), margin * (mean / right).min(1.0));
+        for (share, slope) in [(1.0, 1.0), (0.5, 0.0)] {
+            knots.insert(0, knots[0] - before);
+            heights.insert(0, heights[0] - share * before * left);
+            slopes.insert(0, slope * left);
+            knots.push(knots[knots.len() - 1] + after);
+            heights.push(heights[heights.len() - 1] + share * after * right);
+            slopes.push(slope * right);
+        }
+        let cubic = |i: usize| {
+            let (run, rise) = (knots[i + 1] - knots[i], heights[i + 1] - heights[i]);
+            let (from, to) = (slopes[i] * run, slopes[i + 1] * run);
+            [from, 3.0 * rise - 2.0 * from - to, from + to - 2.0 * rise]
+        };
+        let cubics = (0..knots.len() - 1).flat_map(cubic).collect();
+        Self { unit, knots, start: heights[0], cubics }
+    }
+
+    /// Each segment's first knot, the inverse of its length, and its cubic.
+    #[inline(always)]
+    fn segments(&self) -> impl Iterator<Item = (f64, f64, &[f64])> {
+        let pairs = self.knots.windows(2).zip(self.cubics.chunks_exact(3));
+        pairs.map(|(ends, cubic)| (ends[0], 1.0 / (ends[1] - ends[0]).max(1e-300), cubic))
+    }
+
+    /// Writes the feature of each `x` to `z`.
+    pub fn apply(&self, x: &[f64], z: &mut [f64]) {
+        vectorize!(_ => for (x, z) in x.chunks(512).zip(z.chunks_mut(512)) {
+            z.fill(self.start);
+            for (knot, rate, cubic) in self.segments() {
+                let (unit, a, b, c) = (self.unit, cubic[0], cubic[1], cubic[2]);
+                for (z, x) in z.iter_mut().zip(x) {
+                    let t = ((x * unit - knot) * rate).clamp(0.0, 1.0);
+                    *z += t * (a + t * (b + t * c));
+                }
+            }
+            z.iter_mut().for_each(|z| *z = if z.is_nan() { 0.0 } else { *z });
+        })
+    }
+
+    /// The derivative of the feature at `x`.
+    pub fn slope(&self, x: f64) -> f64 {
+        let u = x * self.unit;
+        let segment = self.knots.partition_point(|&knot| knot <= u).checked_sub(1);
+        segment.and_then(|i| self.segments().nth(i)).map_or(0.0, |(knot, rate, cubic)| {
+            let t = (u - knot) * rate;
+            (cubic[0] + t * (2.0 * cubic[1] + 3.0 * t * cubic[2])) * rate * self.unit
+        })
+    }
+
+    pub(super) fn is_sound(&self) -> bool {
+        self.knots.len() >= 2 && self.cubics.len() == 3 * (self.knots.len() - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(spline: &Spline, x: f64) -> f64 {
+        let mut z = [0.0];
+        spline.apply(&[x], &mut z);
+        z[0]
+    }
+
+    #[test]
+    fn a_warp_rises_smoothly_and_ends_flat() {
+        let x: Vec<f64> = (0..500).map(|i| (f64::from(i * 37 % 500) / 80.0).exp()).collect();
+        let spline = Spline::learn(&x, Warp::WhereUneven).unwrap();
+        assert!(spline.knots.len() > 6);
+        for step in -200..9000 {
+            let x = f64::from(step) * 0.1;
+            let numeric = (at(&spline, x + 1e-7) - at(&spline, x - 1e-7)) / 2e-7;
+            assert!(spline.slope(x) >= 0.0 && (spline.slope(x) - numeric).abs() < 1e-6, "{x}");
+        }
+        assert_eq!(at(&spline, 1e4), at(&spline, 1e300));
+        assert_eq!(at(&spline, f64::NAN), 0.0);
+    }
+
+    #[test]
+    fn an_even_column_stays_linear() {
+        let x: Vec<f64> = (0..100).map(f64::from).collect();
+        let spline = Spline::learn(&x, Warp::WhereUneven).unwrap();
+        assert!((spline.slope(-5.0) - spline.slope(70.0)).abs() < 1e-14);
+    }
+}

@@ -1,0 +1,65 @@
+//! Dense linear algebra, thin over faer. Every call is serial: callers cut work into fixed
+//! blocks, so that no bit depends on the thread count.
+
+mod cholesky;
+mod conjugate;
+
+pub use cholesky::Cholesky;
+pub use conjugate::{Convergence, conjugate_gradients};
+
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::traits::RealField;
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
+
+use crate::{Error, Result};
+
+/// `target += factor * left * right`.
+pub fn add_product<T: RealField>(target: MatMut<T>, factor: T, left: MatRef<T>, right: MatRef<T>) {
+    faer::linalg::matmul::matmul(target, Accum::Add, left, right, factor, Par::Seq);
+}
+
+/// `left * right`.
+pub fn product(left: MatRef<f64>, right: MatRef<f64>) -> Mat<f64> {
+    let mut target = Mat::zeros(left.nrows(), right.ncols());
+    add_product(target.as_mut(), 1.0, left, right);
+    target
+}
+
+/// `matrix * vector`.
+pub fn apply(matrix: MatRef<f64>, vector: &[f64]) -> Vec<f64> {
+    product(matrix, column(vector)).col_as_slice(0).to_vec()
+}
+
+/// Adds `factor * design' * design` to the lower triangle of `gram`.
+pub fn add_gram<T: RealField>(gram: MatMut<T>, factor: T, design: MatRef<T>) {
+    let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+    let left = design.transpose();
+    triangular::matmul(gram, lower, Accum::Add, left, full, design, full, factor, Par::Seq);
+}
+
+/// The eigenvalues, rising, and eigenvectors of a symmetric matrix given by its lower triangle.
+pub fn eigen(matrix: MatRef<f64>) -> Result<(Vec<f64>, Mat<f64>)> {
+    let found = matrix
+        .self_adjoint_eigen(Side::Lower)
+        .map_err(|_| Error::Invalid("an eigendecomposition did not converge".into()))?;
+    Ok((found.S().column_vector().iter().copied().collect(), found.U().to_owned()))
+}
+
+/// A slice as a matrix of one column.
+pub fn column<T>(values: &[T]) -> MatRef<'_, T> {
+    MatRef::from_column_major_slice(values, values.len(), 1)
+}
+
+/// A mutable slice as a matrix of one column.
+pub fn column_mut<T>(values: &mut [T]) -> MatMut<'_, T> {
+    let rows = values.len();
+    MatMut::from_column_major_slice_mut(values, rows, 1)
+}
+
+/// The weighted mean and variance of `values`.
+pub fn mean_and_variance(values: &[f64], weights: &[f64]) -> (f64, f64) {
+    let total: f64 = weights[..values.len()].iter().sum();
+    let pairs = || values.iter().zip(weights);
+    let mean = pairs().map(|(v, w)| v * w).sum::<f64>() / total;
+    (mean, pairs().map(|(v, w)| w * (v - mean).powi(2)).sum::<f64>() / total)
+}

@@ -1,0 +1,111 @@
+//! The fitted thing: plain arrays that predict and differentiate.
+
+mod part;
+
+use faer::Mat;
+use serde::{Deserialize, Serialize};
+
+pub use part::{Part, Sum, Terms};
+
+use crate::dictionary::fused::BLOCK;
+use crate::runtime::{Context, blocks};
+use crate::table::{Column, Kind, Matrix};
+use crate::{Result, ensure};
+
+/// The rows in one parallel task.
+const TASK: usize = 8 * BLOCK;
+
+/// The units of `y`: `y = offset + scale * standardised`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Units {
+    pub offset: f64,
+    pub scale: f64,
+}
+
+impl Units {
+    /// For literal fits, which work on `y` as it is.
+    pub const RAW: Self = Self { offset: 0.0, scale: 1.0 };
+
+    /// Halving first keeps the difference of two huge values finite.
+    #[inline(always)]
+    pub fn standardise(self, y: f64) -> f64 {
+        (0.5 * y - 0.5 * self.offset) / self.scale * 2.0
+    }
+
+    #[inline(always)]
+    pub fn restore(self, standardised: f64) -> f64 {
+        (0.5 * self.offset + 0.5 * standardised * self.scale) * 2.0
+    }
+}
+
+/// Predicts `clip(units.restore(sum(x)), bound)` for one output.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Model {
+    pub columns: Vec<Column>,
+    /// Whether X may hold NaN.
+    pub missing: bool,
+    pub sum: Sum,
+    pub units: Units,
+    pub bound: (f64, f64),
+}
+
+impl Model {
+    /// Fills `out`, which has `width` values for each row of `x`, block by block.
+    fn fill(
+        &self,
+        context: &Context,
+        x: Matrix,
+        (out, width): (&mut [f64], usize),
+        work: impl Fn(&Mat<f64>, &mut [f64]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let tasks = blocks(0..x.shape().0, TASK).zip(out.chunks_mut(TASK * width.max(1)));
+        let run = |(rows, out): (_, &mut [f64])| {
+            for (rows, out) in blocks(rows, BLOCK).zip(out.chunks_mut(BLOCK * width)) {
+                work(&x.read(rows, &self.columns, self.missing)?, out)?;
+            }
+            Ok(())
+        };
+        context.map(tasks, run).map(drop)
+    }
+
+    fn clip(&self, standardised: f64) -> f64 {
+        self.units.restore(standardised).clamp(self.bound.0, self.bound.1)
+    }
+
+    /// Writes one prediction a row.
+    pub fn predict(&self, context: &Context, x: Matrix, out: &mut [f64]) -> Result<()> {
+        self.fill(context, x, (out, 1), |block, out| {
+            let values = self.sum.values(block, x.shape().0)?;
+            out.iter_mut().zip(values).for_each(|(out, value)| *out = self.clip(value));
+            Ok(())
+        })
+    }
+
+    /// Writes each row's derivatives in the user's units: zero where the prediction is truncated
+    /// or the value missing, and NaN for a category.
+    pub fn gradient(&self, context: &Context, x: Matrix, out: &mut [f64]) -> Result<()> {
+        let width = self.columns.len();
+        self.fill(context, x, (out, width), |block, out| {
+            let (values, gradient) =
+                (self.sum.values(block, x.shape().0)?, self.sum.gradient(block)?);
+            for (i, out) in out.chunks_mut(width).enumerate() {
+                let truncated = self.clip(values[i]) != self.units.restore(values[i]);
+                for (k, out) in out.iter_mut().enumerate() {
+                    *out = match self.columns[k].kind {
+                        Kind::Category => f64::NAN,
+                        _ if truncated => 0.0,
+                        _ => gradient[(i, k)] * self.units.scale,
+                    };
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Checks a model that was read from outside.
+    pub fn validate(&self) -> Result<()> {
+        ensure!(!self.columns.is_empty(), "the model has no columns");
+        ensure!(self.bound.0 <= self.bound.1, "the bound is not an interval");
+        self.sum.validate(self.columns.len())
+    }
+}

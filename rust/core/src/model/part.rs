@@ -1,0 +1,96 @@
+//! A sum of parts, each with its own encoder.
+
+use faer::Mat;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::basis::Series;
+use crate::dictionary::Atoms;
+use crate::dictionary::kernel::KernelSum;
+use crate::encode::Encoder;
+use crate::terms::{Expansion, Linear};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Terms {
+    Linear(Linear),
+    Atoms(Atoms),
+    Kernel(KernelSum),
+    Series(Series),
+}
+
+impl Terms {
+    pub fn expansion(&self) -> &dyn Expansion {
+        match self {
+            Self::Linear(terms) => terms,
+            Self::Atoms(terms) => terms,
+            Self::Kernel(terms) => terms,
+            Self::Series(terms) => terms,
+        }
+    }
+
+    pub fn expansion_mut(&mut self) -> &mut dyn Expansion {
+        match self {
+            Self::Linear(terms) => terms,
+            Self::Atoms(terms) => terms,
+            Self::Kernel(terms) => terms,
+            Self::Series(terms) => terms,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Part {
+    pub encoder: Encoder,
+    pub terms: Terms,
+}
+
+/// `intercept + sum(parts)`, a function of a table's columns.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sum {
+    pub intercept: f64,
+    pub parts: Vec<Part>,
+}
+
+impl Sum {
+    /// The distinct terms in all parts; the intercept is not one.
+    pub fn size(&self) -> usize {
+        self.parts.iter().map(|part| part.terms.expansion().size()).sum()
+    }
+
+    /// The value at each row of a block, in a call of `total_rows`.
+    pub fn values(&self, x: &Mat<f64>, total_rows: usize) -> Result<Vec<f64>> {
+        let mut values = vec![self.intercept; x.nrows()];
+        for Part { encoder, terms } in &self.parts {
+            let z = encoder.encode(x.as_ref(), None);
+            terms.expansion().add_values(&z, total_rows, &mut values)?;
+        }
+        Ok(values)
+    }
+
+    /// The derivative in each column at each row of a block.
+    pub fn gradient(&self, x: &Mat<f64>) -> Result<Mat<f64>> {
+        let mut by_column = Mat::zeros(x.nrows(), x.ncols());
+        for Part { encoder, terms } in &self.parts {
+            let z = encoder.encode(x.as_ref(), None);
+            let mut by_feature = Mat::zeros(z.nrows(), z.ncols());
+            terms.expansion().add_gradient(&z, &mut by_feature)?;
+            encoder.pull_back(x, &by_feature, &mut by_column);
+        }
+        Ok(by_column)
+    }
+
+    /// Adds `factor * other`.
+    pub fn add(&mut self, factor: f64, mut other: Self) {
+        self.intercept += factor * other.intercept;
+        other.parts.iter_mut().for_each(|part| part.terms.expansion_mut().scale(factor));
+        self.parts.append(&mut other.parts);
+    }
+
+    pub(super) fn validate(&self, columns: usize) -> Result<()> {
+        self.parts.iter().try_for_each(|Part { encoder, terms }| {
+            encoder.validate(columns)?;
+            terms.expansion().validate(encoder.width())
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Orthogonal forward selection from a pool, on its Schur complement.
+//!
+//! Each step takes the candidate that lowers the penalised sum of squares most once all
+//! coefficients are refitted, and so yields one more row of the Cholesky factor.
+
+use faer::{Mat, MatRef};
+
+use crate::linalg::{Cholesky, add_gram, add_product, column, column_mut};
+
+pub struct Forward {
+    factor: Cholesky,
+    /// `inv(L)` times the right-hand side, over the old terms and then the chosen ones.
+    projections: Vec<f64>,
+    /// `inv(L)` times the Gram block of old terms and pool.
+    cross: Mat<f64>,
+    /// The lower triangle of the pool's Gram matrix, once the old terms are projected out.
+    schur: Mat<f64>,
+    /// A column for each chosen candidate: the pool's coordinates along it.
+    below: Mat<f64>,
+    inner: Vec<f64>,
+    norms: Vec<f64>,
+    /// A candidate whose norm has fallen this far depends on the terms before it.
+    floors: Vec<f64>,
+    chosen: Vec<usize>,
+}
+
+impl Forward {
+    /// `gram` is the lower triangle over the old terms and then the pool, and `right` their
+    /// correlations with the target. `factor` belongs to the old terms, ridge included;
+    /// candidate `j` gets `ridge(j)`.
+    pub fn new(
+        factor: Cholesky,
+        gram: MatRef<f64>,
+        right: &[f64],
+        ridge: impl Fn(usize) -> f64,
+    ) -> Self {
+        let (old, pool) = (factor.size(), right.len() - factor.size());
+        let mut projections = right[..old].to_vec();
+        factor.forward_in_place(column_mut(&mut projections));
+        let mut cross = gram.get(old.., ..old).transpose().to_owned();
+        factor.forward_in_place(cross.as_mut());
+        let mut schur = gram.get(old.., old..).to_owned();
+        let floors = (0..pool).map(|j| 1e-11 * schur[(j, j)] + 0.5 * ridge(j)).collect();
+        add_gram(schur.as_mut(), -1.0, cross.as_ref());
+        let mut inner = right[old..].to_vec();
+        add_product(column_mut(&mut inner), -1.0, cross.transpose(), column(&projections));
+        let norms = (0..pool).map(|j| schur[(j, j)] + ridge(j)).collect();
+        let below = Mat::zeros(pool, pool);
+        Self { factor, projections, cross, schur, below, inner, norms, floors, chosen: Vec::new() }
+    }
+
+    /// The best candidate that is left, and how far it would lower the sum of squares.
+    pub fn best(&self) -> Option<(usize, f64)> {
+        let free = (0..self.inner.len()).filter(|&j| self.norms[j] > self.floors[j]);
+        let gains = free.map(|j| (j, self.inner[j].powi(2) / self.norms[j]));
+        gains.reduce(|best, next| if next.1 > best.1 { next } else { best })
+    }
+
+    /// Adds candidate `j`.
+    pub fn take(&mut self, j: usize) {
+        let (step, length) = (self.chosen.len(), self.norms[j].sqrt());
+        let mut along: Vec<f64> =
+            (0..self.inner.len()).map(|i| self.schur[(i.max(j), i.min(j))]).collect();
+        let earlier = self.below.get(.., ..step);
+        add_product(column_mut(&mut along), -1.0, earlier, earlier.get(j..j + 1, ..).transpose());
+        let projection = self.inner[j] / length;
+        for (i, along) in along.into_iter().enumerate() {
+            let coordinate = if i == j { length } else { along / length };
+            self.below[(i, step)] = coordinate;
+            self.inner[i] -= projection * coordinate;
+            self.norms[i] -= coordinate * coordinate;
+        }
+        self.norms[j] = f64::NEG_INFINITY;
+        self.projections.push(projection);
+        self.chosen.push(j);
+    }
+
+    /// The chosen candidates in order, the grown factor, and the coefficients of all its terms.
+    pub fn finish(mut self) -> (Vec<usize>, Cholesky, Vec<f64>) {
+        let old = self.factor.size();
+        let entry = |i: usize, k: usize| match k.checked_sub(old) {
+            None => self.cross[(k, self.chosen[i])],
+            Some(step) => self.below[(self.chosen[i], step)],
+        };
+        let rows = Mat::from_fn(self.chosen.len(), self.projections.len(), entry);
+        self.factor.grow(rows.as_ref());
+        self.factor.backward_in_place(column_mut(&mut self.projections));
+        (self.chosen, self.factor, self.projections)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::linalg::{apply, product};
+    use crate::runtime::simd::dot;
+    use crate::table::pick;
+
+    #[test]
+    fn each_step_is_the_best_refit() {
+        let design = Mat::from_fn(40, 12, |i, j| ((i * i + 3 * i * j + j) as f64).sin());
+        let y: Vec<f64> = (0..40).map(|i| f64::from(i).sqrt()).collect();
+        let (gram, right) =
+            (product(design.transpose(), design.as_ref()), apply(design.transpose(), &y));
+        let factor = |terms: &[usize]| {
+            let block = Mat::from_fn(terms.len(), terms.len(), |i, j| gram[(terms[i], terms[j])]);
+            Cholesky::ridged(block.as_ref(), |_| 0.3).unwrap()
+        };
+        let refit = |terms: &[usize]| factor(terms).solve(&pick(&right, terms));
+        let explained = |terms: &[usize]| dot(&refit(terms), &pick(&right, terms));
+
+        let mut terms = vec![0, 1];
+        let mut forward = Forward::new(factor(&terms), gram.as_ref(), &right, |_| 0.3);
+        for _ in 0..5 {
+            let gains = (2..12).filter(|j| !terms.contains(j));
+            let gains =
+                gains.map(|j| (j, explained(&[&terms[..], &[j]].concat()) - explained(&terms)));
+            let plain = gains.max_by(|a, b| a.1.total_cmp(&b.1)).unwrap();
+            let (j, gain) = forward.best().unwrap();
+            assert!(j + 2 == plain.0 && (gain - plain.1).abs() < 1e-9);
+            forward.take(j);
+            terms.push(j + 2);
+        }
+        let coefficients = forward.finish().2;
+        assert!(coefficients.iter().zip(refit(&terms)).all(|(a, b)| (a - b).abs() < 1e-10));
+    }
+}

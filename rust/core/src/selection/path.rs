@@ -1,0 +1,68 @@
+//! Risk against size, and the rule that picks one.
+
+use serde::Serialize;
+
+/// Temlyakov's (2005) penalty `A j ln(m) / m` for a model of size `j` on `m` rows.
+pub fn size_penalty(strength: f64, size: usize, rows: f64) -> f64 {
+    strength * size as f64 * rows.ln().max(0.0) / rows
+}
+
+/// Why a path ends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// Every size that was asked for is on it.
+    #[default]
+    Complete,
+    /// The held-out risk had stopped falling.
+    HeldOutRisk,
+    /// No larger size could repay its penalty.
+    Penalty,
+    /// The rows, or the solver's own limit, allow no more terms.
+    SizeLimit,
+    MaxTerms,
+    MaxTime,
+}
+
+/// Mean squared errors of a growing family of models, in the units of `y` squared once it leaves
+/// the solver. NaN marks what was not measured.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Path {
+    pub size: Vec<usize>,
+    /// On the training rows.
+    pub risk: Vec<f64>,
+    pub held_out_risk: Vec<f64>,
+    pub penalty: Vec<f64>,
+    /// The index of the point chosen.
+    pub chosen: usize,
+    pub stop: Stop,
+}
+
+impl Path {
+    /// What the choice minimises at a point: the penalised risk if there is a penalty, and
+    /// otherwise the held-out risk.
+    pub fn score(&self, point: usize) -> f64 {
+        let penalty = self.penalty[point];
+        if penalty.is_nan() { self.held_out_risk[point] } else { self.risk[point] + penalty }
+    }
+
+    /// Appends a point, and chooses it if it scores best. Ties go to the earlier point.
+    pub fn push(&mut self, size: usize, risk: f64, held_out_risk: f64, penalty: f64) -> bool {
+        self.size.push(size);
+        self.risk.push(risk);
+        self.held_out_risk.push(held_out_risk);
+        self.penalty.push(penalty);
+        let point = self.size.len() - 1;
+        let best = point == 0 || self.score(point) < self.score(self.chosen);
+        if best {
+            self.chosen = point;
+        }
+        best
+    }
+
+    /// Converts from standardised `y` to `y` of standard deviation `scale`.
+    pub fn rescale(&mut self, scale: f64) {
+        let values = self.risk.iter_mut().chain(&mut self.held_out_risk).chain(&mut self.penalty);
+        values.for_each(|value| *value = *value * scale * scale);
+    }
+}
