@@ -5,27 +5,28 @@ use faer::{Mat, MatRef};
 use crate::Result;
 use crate::encode::Encoder;
 use crate::linalg::{add_gram, apply, eigen, mean_and_variance, product};
-use crate::model::{Part, Sum, Terms};
 use crate::source::Sample;
-use crate::terms::Linear;
 
 /// The most values of the design that the choice reads.
 const VALUES: usize = 1 << 19;
 
 /// A ridge fit to the first rows of a sample.
 pub struct LinearFit {
-    /// The penalty on the squared slopes, against a sum of squares with weights of mean one.
-    pub ridge: f64,
+    /// The prior variance of a slope that the chosen ridge implies.
+    pub slope_variance: f64,
     pub intercept: f64,
     pub slopes: Vec<f64>,
-    /// For each row read, the prediction without that row.
-    pub held_out: Vec<f64>,
+    /// The leave-one-out risk.
+    pub risk: f64,
 }
 
 /// `design = U diag(sqrt(squares)) V'`, from the smaller of its two Gram matrices.
 fn left_singular(design: MatRef<f64>) -> Result<(Mat<f64>, Vec<f64>)> {
     let tall = design.nrows() >= design.ncols();
     let side = if tall { design } else { design.transpose() };
+    if side.ncols() == 0 {
+        return Ok((Mat::zeros(design.nrows(), 0), Vec::new()));
+    }
     let mut gram = Mat::zeros(side.ncols(), side.ncols());
     add_gram(gram.as_mut(), 1.0, side);
     let (squares, vectors) = eigen(gram.as_ref())?;
@@ -84,12 +85,25 @@ impl LinearFit {
         let slopes = apply(design.transpose(), &apply(left.as_ref(), &dual));
         let intercept =
             level - slopes.iter().zip(&means).map(|(slope, mean)| slope * mean).sum::<f64>();
-        let held_out = (0..rows).map(|i| y[i] - error(i, best) / roots[i]).collect();
-        Ok(Self { ridge: ridges[best], intercept, slopes, held_out })
+        let risk =
+            ((0..rows).map(|i| error(i, best).powi(2)).sum::<f64>() / total).clamp(1e-12, 2.0);
+        Ok(Self { slope_variance: risk / ridges[best], intercept, slopes, risk })
     }
 
-    pub fn into_sum(self, encoder: Encoder) -> Sum {
-        let terms = Terms::Linear(Linear { slopes: self.slopes });
-        Sum { intercept: self.intercept, parts: vec![Part { encoder, terms }] }
+    /// The inputs of `encoder` with the largest slopes, up to `room` features in all.
+    pub fn strongest(&self, encoder: Encoder, mut room: usize) -> Encoder {
+        let mut slopes = self.slopes.iter();
+        let mut strength =
+            |width: usize| slopes.by_ref().take(width).map(|s| s * s).sum::<f64>() / width as f64;
+        let mut inputs: Vec<_> = encoder
+            .inputs
+            .into_iter()
+            .map(|input| (strength(input.transform.width()), input))
+            .collect();
+        inputs.sort_by(|a, b| b.0.total_cmp(&a.0));
+        inputs.retain(|(_, input)| {
+            room.checked_sub(input.transform.width()).map(|left| room = left).is_some()
+        });
+        Encoder { inputs: inputs.into_iter().map(|(_, input)| input).collect() }
     }
 }

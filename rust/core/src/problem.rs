@@ -22,6 +22,15 @@ pub enum Bound {
     Range(f64, f64),
 }
 
+/// Limits and loss of the estimators for any table.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+pub struct Budget {
+    pub max_terms: Option<usize>,
+    /// Seconds from the start of the fit.
+    pub max_time: Option<f64>,
+    pub huber: bool,
+}
+
 /// The settings that all estimators share.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Task {
@@ -113,6 +122,11 @@ impl<'a> Problem<'a> {
     /// As [`Self::reduce`], drawing a working sample of at most `capacity` rows in the same pass.
     pub fn reduce_and_sample(&self, summand: Summand, capacity: usize) -> Result<Vec<f64>> {
         self.read(self.sample.get().is_none().then_some(capacity), Some(summand))
+    }
+
+    /// The seconds left of a budget; infinite, without reading the clock, if it has no `max_time`.
+    pub fn time_left(&self, budget: &Budget) -> f64 {
+        budget.max_time.map_or(f64::INFINITY, |limit| limit - self.started.elapsed().as_secs_f64())
     }
 
     /// The count, weight and ranges of all rows.

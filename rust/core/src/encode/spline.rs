@@ -53,10 +53,7 @@ fn tame_range(x: &[f64], sorted: &[f64]) -> (f64, f64) {
 /// Knots at quantiles with heights halfway to the ranks, or `None` if the column is even.
 fn warped(sorted: &[f64], low: f64, high: f64) -> Option<(Vec<f64>, Vec<f64>)> {
     let count = sorted.len() as f64;
-    let rank = |u: f64| {
-        let below = sorted.partition_point(|&v| v < u) + sorted.partition_point(|&v| v <= u);
-        below as f64 / (2.0 * count)
-    };
+    let rank = |u: f64| sorted.partition_point(|&v| v < u) as f64 / count;
     let line = |u: f64| (u - low) / (high - low);
     let probes = || sorted.iter().step_by(sorted.len().div_ceil(1024)).copied();
     let ones = [1.0; 1024];
@@ -95,7 +92,9 @@ impl Spline {
         if high - low <= 8.0 * f64::EPSILON * low.abs().max(high.abs()) {
             return None;
         }
-        let scaled: Vec<f64> = sorted.iter().map(|v| (v * unit).clamp(low, high)).collect();
+        let mut scaled: Vec<f64> = sorted.iter().map(|v| (v * unit).clamp(low, high)).collect();
+        // Ranks among distinct values: a pile of ties, such as zeros, makes no step.
+        scaled.dedup();
         let bent = (warp == Warp::WhereUneven).then(|| warped(&scaled, low, high)).flatten();
         let (knots, heights) = bent.unwrap_or((vec![low, high], vec![0.0, 1.0]));
         let margin = (high - low) * (0.1 + 2.0 / (x.len() as f64).sqrt());

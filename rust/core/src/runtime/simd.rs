@@ -126,7 +126,7 @@ pub fn tanh<T: Real, S: Simd>(simd: S, x: Vector<T, S>) -> Vector<T, S> {
 }
 
 #[inline(always)]
-fn dot_with<T: Real, S: Simd>(simd: S, a: &[T], b: &[T]) -> f64 {
+pub fn dot_with<T: Real, S: Simd>(simd: S, a: &[T], b: &[T]) -> f64 {
     let lanes = Vector::<T, S>::LEN;
     let mut sums = [splat::<T, S>(simd, 0.0); 4];
     let (a, b) = (a.chunks_exact(4 * lanes), b[..a.len()].chunks_exact(4 * lanes));

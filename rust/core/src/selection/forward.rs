@@ -56,6 +56,17 @@ impl Forward {
         gains.reduce(|best, next| if next.1 > best.1 { next } else { best })
     }
 
+    /// How far refitting all terms so far lowers the sum of squares.
+    pub fn explained(&self) -> f64 {
+        self.projections.iter().map(|projection| projection * projection).sum()
+    }
+
+    /// Whether the matrix has proved positive definite so far, despite rounding.
+    pub fn is_definite(&self) -> bool {
+        self.norms.iter().filter(|&&norm| norm > 0.0).count() + self.chosen.len()
+            == self.norms.len()
+    }
+
     /// Adds candidate `j`.
     pub fn take(&mut self, j: usize) {
         let (step, length) = (self.chosen.len(), self.norms[j].sqrt());

@@ -1,15 +1,13 @@
 //! The product of the greedy model's normal matrix with a vector.
 
-use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::Additive;
-use crate::dictionary::{Atom, fused};
+use crate::Result;
+use crate::dictionary::{Atom, Design, fused};
 use crate::encode::Encoder;
 use crate::model::Units;
-use crate::runtime::simd::{add_scaled, dot};
 use crate::table::Block;
-use crate::{Result, vectorize};
 
 /// Squared loss with two amendments, in standardised units.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -27,8 +25,8 @@ impl Loss {
     /// Half the loss's derivative, negated: `y - prediction` for plain squared loss.
     #[inline(always)]
     pub fn pull(&self, y: f32, prediction: f32) -> f32 {
-        let least = if y <= self.walls.0 { 0.0 } else { -self.reach };
-        let most = if y >= self.walls.1 { 0.0 } else { self.reach };
+        let least = if y >= self.walls.1 { 0.0 } else { -self.reach };
+        let most = if y <= self.walls.0 { 0.0 } else { self.reach };
         (y - prediction).max(least).min(most)
     }
 
@@ -65,25 +63,17 @@ impl Additive for NormalProduct {
         for atoms in &self.members {
             let stretch = at..at + fixed + atoms.len();
             at = stretch.end;
-            let mut design = Mat::<f32>::zeros(z.nrows(), stretch.len());
-            design.col_as_slice_mut(0).fill(1.0);
-            design.get_mut(.., 1..fixed).copy_from(&linear);
-            vectorize!(simd => for (j, atom) in atoms.iter().enumerate() {
-                fused::evaluate(simd, atom, &z, design.col_as_slice_mut(fixed + j));
-            });
-            let mut values = vec![0f32; block.rows()];
-            for (j, &factor) in self.vector[stretch.clone()].iter().enumerate() {
-                add_scaled(&mut values, factor as f32, design.col_as_slice(j));
-            }
-            for ((value, &y), weight) in values.iter_mut().zip(&block.y).zip(&block.weights) {
-                if let Some((units, loss)) = &self.target {
-                    *value = loss.pull(units.standardise(y) as f32, *value);
+            let weigh = |values: &mut [f32]| {
+                for ((value, &y), weight) in values.iter_mut().zip(&block.y).zip(&block.weights) {
+                    if let Some((units, loss)) = &self.target {
+                        *value = loss.pull(units.standardise(y) as f32, *value);
+                    }
+                    *value *= (weight / self.weight_unit) as f32;
                 }
-                *value *= (weight / self.weight_unit) as f32;
-            }
-            for (j, sum) in sums[stretch].iter_mut().enumerate() {
-                *sum += dot(&values, design.col_as_slice(j));
-            }
+                values[block.rows()..].fill(0.0);
+            };
+            let design = Design { linear: &linear, z: &z, atoms };
+            design.round_trip(&self.vector[stretch.clone()], weigh, &mut sums[stretch]);
         }
         Ok(())
     }
