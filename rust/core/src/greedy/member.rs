@@ -15,6 +15,8 @@ use crate::source::Loss;
 
 /// One over the prior variance of an atom's coefficient, for `y` of variance one.
 const SHRINKAGE: f64 = 16.0;
+/// A round's orthogonal step refits this many of the latest atoms.
+const REFITTED_ATOMS: usize = 400;
 /// A polish reads the rows this many times, or fewer if they are very many.
 const EPOCHS: usize = 6;
 const LEAST_STEPS: usize = 30;
@@ -140,7 +142,13 @@ impl Member {
             _ => candidates(context, &self.draft, &view, batch, ridges.atom, &mut self.random)?,
         };
         let intake = Intake { pool: &pool, most: batch, least_gain };
-        self.step_risks = select(context, &mut self.draft, &view, &ridges, intake)?.1;
+        // Older atoms sit out the orthogonal step, whose cost is quadratic; the polish refits them.
+let (resting, fixed) = (self.draft.atoms.len().saturating_sub(REFITTED_ATOMS), self.draft.fixed());
+let atoms: Vec<_> = self.draft.atoms.drain(..resting).collect();
+let coefficients: Vec<_> = self.draft.coefficients.drain(fixed..fixed + resting).collect();
+self.step_risks = select(context, &mut self.draft, &view, &ridges, intake)?.1;
+self.draft.atoms.splice(..0, atoms);
+self.draft.coefficients.splice(fixed..fixed, coefficients);
         let view = self.polish(context, self.view(context, blocks)?, 1)?;
         if batch > 0 {
             self.update_priors();
