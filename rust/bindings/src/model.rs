@@ -74,6 +74,24 @@ impl PyModel {
         filled(py, (x, n_jobs), x.shape().0, |context, out| self.0.predict(context, x, out))
     }
 
+    #[getter]
+    fn has_intervals(&self) -> bool {
+        self.0.calibration.is_some()
+    }
+
+    fn interval<'py>(
+        &self,
+        py: Python<'py>,
+        x: Floats<'py>,
+        level: f64,
+        n_jobs: Option<i64>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let x = x.matrix()?;
+        filled(py, (x, n_jobs), [x.shape().0, 2], |context, out| {
+            self.0.interval(context, x, level, out)
+        })
+    }
+
     fn gradient<'py>(
         &self,
         py: Python<'py>,

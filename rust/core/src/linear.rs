@@ -16,6 +16,8 @@ pub struct LinearFit {
     pub slope_variance: f64,
     pub intercept: f64,
     pub slopes: Vec<f64>,
+    /// For each row read, the prediction without that row.
+    pub held_out: Vec<f64>,
     /// The leave-one-out risk.
     pub risk: f64,
 }
@@ -87,7 +89,8 @@ impl LinearFit {
             level - slopes.iter().zip(&means).map(|(slope, mean)| slope * mean).sum::<f64>();
         let risk =
             ((0..rows).map(|i| error(i, best).powi(2)).sum::<f64>() / total).clamp(1e-12, 2.0);
-        Ok(Self { slope_variance: risk / ridges[best], intercept, slopes, risk })
+        let held_out = (0..rows).map(|i| y[i] - error(i, best) / roots[i]).collect();
+        Ok(Self { slope_variance: risk / ridges[best], intercept, slopes, held_out, risk })
     }
 
     /// The inputs of `encoder` with the largest slopes, up to `room` features in all.

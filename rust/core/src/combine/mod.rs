@@ -1,11 +1,15 @@
 //! From a solver's fit to a finished model.
 
+mod calibrate;
+mod importance;
+
 use serde::{Deserialize, Serialize};
 
 use crate::model::Model;
 use crate::problem::{Bound, Fit, Problem};
 use crate::selection::Path;
 use crate::source::Extent;
+use crate::table::Schema;
 use crate::{Result, greedy, relaxed, ridge, series};
 
 /// An estimator with its own settings.
@@ -19,13 +23,15 @@ pub enum Solver {
 }
 
 /// What a fit says of itself.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
     pub rows: u64,
     pub weight: f64,
     pub path: Path,
-    /// In the units of `y`; NaN if nothing was held out.
-    pub held_out_rmse: f64,
+    /// In the units of `y`.
+    pub held_out_rmse: Option<f64>,
+    /// Each column's share; empty if nothing was held out.
+    pub importances: Vec<f64>,
     pub details: serde_json::Value,
 }
 
@@ -54,18 +60,26 @@ fn automatic_bound(problem: &Problem, held_out_risk: Option<f64>) -> Result<(f64
 
 /// Fits one output.
 pub fn fit(problem: &Problem, solver: &Solver) -> Result<(Model, Report)> {
-    let Fit { mut sum, units, held_out, mut path, details } = solver.fit(problem)?;
-    sum.parts.iter_mut().for_each(|part| part.encoder.forget_folds());
+    let Fit { mut sum, units, mut held_out, mut path, details } = solver.fit(problem)?;
+    sum.forget_folds();
     path.rescale(units.scale);
     let risk = if held_out.is_empty() { None } else { Some(problem.sample()?.risk(&held_out)) };
     let bound = match problem.task.bound {
         Bound::Auto => automatic_bound(problem, risk)?,
         Bound::Range(low, high) => (low, high),
     };
-    let schema = &problem.task.schema;
-    let model =
-        Model { columns: schema.columns.clone(), missing: schema.missing, sum, units, bound };
-    let held_out_rmse = risk.unwrap_or(f64::NAN).sqrt() * units.scale;
+    let Schema { columns, missing, .. } = problem.task.schema.clone();
+    let mut model = Model { columns, missing, sum, units, bound, calibration: None };
     let Extent { rows, weight, .. } = *problem.extent()?;
-    Ok((model, Report { rows, weight, path, held_out_rmse, details }))
+    let mut report = Report { rows, weight, path, details, ..Report::default() };
+    if risk.is_some() {
+        let sample = problem.sample()?;
+        held_out.iter_mut().for_each(|value| *value = model.truncate(*value));
+        report.held_out_rmse = Some(sample.risk(&held_out).sqrt() * units.scale);
+        report.importances = importance::importances(problem.context, sample, &model)?;
+        let calibration =
+            calibrate::calibrate(problem, solver, &model, &held_out, &report.importances);
+        model.calibration = Some(calibration?);
+    }
+    Ok((model, report))
 }

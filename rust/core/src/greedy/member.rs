@@ -143,12 +143,13 @@ impl Member {
         };
         let intake = Intake { pool: &pool, most: batch, least_gain };
         // Older atoms sit out the orthogonal step, whose cost is quadratic; the polish refits them.
-let (resting, fixed) = (self.draft.atoms.len().saturating_sub(REFITTED_ATOMS), self.draft.fixed());
-let atoms: Vec<_> = self.draft.atoms.drain(..resting).collect();
-let coefficients: Vec<_> = self.draft.coefficients.drain(fixed..fixed + resting).collect();
-self.step_risks = select(context, &mut self.draft, &view, &ridges, intake)?.1;
-self.draft.atoms.splice(..0, atoms);
-self.draft.coefficients.splice(fixed..fixed, coefficients);
+        let (resting, fixed) =
+            (self.draft.atoms.len().saturating_sub(REFITTED_ATOMS), self.draft.fixed());
+        let atoms: Vec<_> = self.draft.atoms.drain(..resting).collect();
+        let coefficients: Vec<_> = self.draft.coefficients.drain(fixed..fixed + resting).collect();
+        self.step_risks = select(context, &mut self.draft, &view, &ridges, intake)?.1;
+        self.draft.atoms.splice(..0, atoms);
+        self.draft.coefficients.splice(fixed..fixed, coefficients);
         let view = self.polish(context, self.view(context, blocks)?, 1)?;
         if batch > 0 {
             self.update_priors();

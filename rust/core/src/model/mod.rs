@@ -1,16 +1,22 @@
 //! The fitted thing: plain arrays that predict and differentiate.
 
+mod calibration;
+mod coverage;
 mod part;
+mod quantiles;
 
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
+pub use calibration::{Calibration, Later, Spread, with_column};
+pub use coverage::Coverage;
 pub use part::{Part, Sum, Terms};
+pub use quantiles::Quantiles;
 
 use crate::dictionary::fused::BLOCK;
 use crate::runtime::{Context, blocks};
 use crate::table::{Column, Kind, Matrix};
-use crate::{Result, ensure};
+use crate::{Error, Result, ensure};
 
 /// The rows in one parallel task.
 const TASK: usize = 8 * BLOCK;
@@ -47,6 +53,8 @@ pub struct Model {
     pub sum: Sum,
     pub units: Units,
     pub bound: (f64, f64),
+    /// Absent from a fit that held nothing out.
+    pub calibration: Option<Calibration>,
 }
 
 impl Model {
@@ -70,6 +78,49 @@ impl Model {
 
     fn clip(&self, standardised: f64) -> f64 {
         self.units.restore(standardised).clamp(self.bound.0, self.bound.1)
+    }
+
+    /// A standardised value, truncated as predictions are.
+    pub fn truncate(&self, standardised: f64) -> f64 {
+        let (low, high) =
+            (self.units.standardise(self.bound.0), self.units.standardise(self.bound.1));
+        if standardised < low {
+            low
+        } else if standardised > high {
+            high
+        } else {
+            standardised
+        }
+    }
+
+    /// The truncated predictions on a block, in standardised units.
+    pub fn standardised(&self, x: &Mat<f64>, total_rows: usize) -> Result<Vec<f64>> {
+        Ok(self.sum.values(x, total_rows)?.into_iter().map(|value| self.truncate(value)).collect())
+    }
+
+    /// Writes the two ends of an interval for each row.
+    pub fn interval(
+        &self,
+        context: &Context,
+        x: Matrix,
+        level: f64,
+        out: &mut [f64],
+    ) -> Result<()> {
+        ensure!(level > 0.0 && level < 1.0, "level must lie strictly between 0 and 1, not {level}");
+        let Some(calibration) = &self.calibration else {
+            return Err(Error::Invalid("this fit held no rows out, so it has no intervals".into()));
+        };
+        self.fill(context, x, (out, 2), |block, out| {
+            let raw = self.sum.values(block, x.shape().0)?;
+            let values: Vec<f64> = raw.iter().map(|&value| self.truncate(value)).collect();
+            let offsets = calibration.offsets(block, &values, level)?;
+            for (i, (out, (lower, upper))) in out.chunks_mut(2).zip(offsets).enumerate() {
+                // Rounding must not move an end off a bound that the prediction lies on.
+                out[0] = self.clip(values[i] + lower).min(self.clip(raw[i]));
+                out[1] = self.clip(values[i] + upper).max(self.clip(raw[i]));
+            }
+            Ok(())
+        })
     }
 
     /// Writes one prediction a row.
@@ -106,6 +157,7 @@ impl Model {
     pub fn validate(&self) -> Result<()> {
         ensure!(!self.columns.is_empty(), "the model has no columns");
         ensure!(self.bound.0 <= self.bound.1, "the bound is not an interval");
+        self.calibration.iter().try_for_each(|each| each.validate(self.columns.len()))?;
         self.sum.validate(self.columns.len())
     }
 }

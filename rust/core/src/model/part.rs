@@ -87,6 +87,11 @@ impl Sum {
         self.parts.append(&mut other.parts);
     }
 
+    /// Drops what only training needs.
+    pub fn forget_folds(&mut self) {
+        self.parts.iter_mut().for_each(|part| part.encoder.forget_folds());
+    }
+
     pub(super) fn validate(&self, columns: usize) -> Result<()> {
         self.parts.iter().try_for_each(|Part { encoder, terms }| {
             encoder.validate(columns)?;
