@@ -12,8 +12,8 @@ const VALUES: usize = 1 << 19;
 
 /// A ridge fit to the first rows of a sample.
 pub struct LinearFit {
-    /// The prior variance of a slope that the chosen ridge implies.
-    pub slope_variance: f64,
+    /// The penalty on the squared slopes, against a sum of squares with weights of mean one.
+    pub ridge: f64,
     pub intercept: f64,
     pub slopes: Vec<f64>,
     /// For each row read, the prediction without that row.
@@ -90,7 +90,7 @@ impl LinearFit {
         let risk =
             ((0..rows).map(|i| error(i, best).powi(2)).sum::<f64>() / total).clamp(1e-12, 2.0);
         let held_out = (0..rows).map(|i| y[i] - error(i, best) / roots[i]).collect();
-        Ok(Self { slope_variance: risk / ridges[best], intercept, slopes, held_out, risk })
+        Ok(Self { ridge: ridges[best], intercept, slopes, held_out, risk })
     }
 
     /// The inputs of `encoder` with the largest slopes, up to `room` features in all.

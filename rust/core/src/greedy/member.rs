@@ -54,7 +54,7 @@ impl Member {
             predictions: Vec::new(),
             step_risks: Vec::new(),
             risk: start.risk,
-            slope_variances: vec![start.slope_variance; start.slopes.len()],
+            slope_variances: vec![start.risk / start.ridge; start.slopes.len()],
             caution: 1.0,
             random,
         }

@@ -71,13 +71,7 @@ fn linear_start(problem: &Problem, budget: &Budget) -> Result<(Encoder, LinearFi
     }
     if budget.huber {
         let slopes = vec![0.0; fit.slopes.len()];
-        fit = LinearFit {
-            slope_variance: 1.0 / width as f64,
-            intercept: 0.0,
-            slopes,
-            risk: 1.0,
-            ..fit
-        };
+        fit = LinearFit { ridge: width as f64, intercept: 0.0, slopes, risk: 1.0, ..fit };
     }
     Ok((encoder, fit))
 }
