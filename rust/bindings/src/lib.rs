@@ -27,7 +27,7 @@ fn fit<'py>(
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(PyModel, Bound<'py, PyAny>)> {
     let py = task.py();
-    let (task, solver): (Task, Solver) = (parse(task)?, parse(solver)?);
+    let (task, solver): (Task, Solver) = (parse(task)?, kernels::equip(parse(solver)?, solver));
     let source = rows.source()?;
     let (model, report) = run(py, Threads::Jobs(n_jobs), progress, |context| {
         combine::fit(&Problem::new(context, &task, &*source), &solver)

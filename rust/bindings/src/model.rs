@@ -11,6 +11,7 @@ use sievefit_core::table::Matrix;
 
 use crate::arrays::Floats;
 use crate::call::{Threads, parse, raise, run};
+use crate::kernels;
 
 /// Up to this many rows make one task, so the thread count is not even looked up.
 const FEW_ROWS: usize = 256;
@@ -35,10 +36,12 @@ fn filled<'py, D: Dimension>(
 
 #[pymethods]
 impl PyModel {
-    /// Checks and adopts the result of `state`.
+    /// Checks and adopts the result of `state`. A user's kernel is not in that, and comes apart.
     #[new]
-    fn new(state: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let model: Model = parse(state)?;
+    #[pyo3(signature = (state, kernel = None))]
+    fn new(state: &Bound<'_, PyAny>, kernel: Option<Py<PyAny>>) -> PyResult<Self> {
+        let mut model: Model = parse(state)?;
+        kernels::attach(&mut model, kernel);
         model.validate().map_err(raise)?;
         Ok(Self(model))
     }
@@ -48,8 +51,11 @@ impl PyModel {
         Ok(pythonize(py, &self.0)?)
     }
 
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>,)> {
-        Ok((self.state(py)?,))
+    fn __getnewargs__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyAny>, Option<Py<PyAny>>)> {
+        Ok((self.state(py)?, kernels::attached(py, &self.0)))
     }
 
     /// The same model with another bound.

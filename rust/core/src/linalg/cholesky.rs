@@ -13,7 +13,7 @@ use super::column_mut;
 #[derive(Clone, Debug)]
 pub struct Cholesky {
     /// Entries above the diagonal are never read.
-    lower: Mat<f64>,
+    pub(super) lower: Mat<f64>,
 }
 
 impl Cholesky {

@@ -3,9 +3,11 @@
 
 mod cholesky;
 mod conjugate;
+mod tiled;
 
 pub use cholesky::Cholesky;
 pub use conjugate::{Convergence, conjugate_gradients};
+pub use tiled::{add_outer, panels, triangular_gram};
 
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::traits::RealField;

@@ -1,11 +1,202 @@
-//! The relaxed solver.
+//! The practical estimator of Temlyakov (2005, section 4).
+//!
+//! Level `j` runs `j` steps of RGA(theta) from zero on its own net, and the level with the least
+//! penalised risk is chosen. Levels that share a net share one run.
 
-use crate::Result;
+mod gram;
+mod nets;
+pub mod run;
+mod tune;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use self::gram::{Gram, Reader};
+use self::nets::{DEFAULT_ATOMS, Nets};
+use self::run::Run;
+use self::tune::Choice;
+use crate::dictionary::kernel::net::Layout;
+use crate::dictionary::kernel::{Family, KernelSum, Spec};
+use crate::encode::Warp;
+use crate::model::Terms;
 use crate::problem::{Fit, Problem};
+use crate::ridge::row_count;
+use crate::ridge::trend::{self, Trend};
+use crate::selection::{Path, Stop, size_penalty};
+use crate::source::Sample;
+use crate::source::kernel_sums::Frame;
+use crate::table::pick;
+use crate::{Result, ensure};
 
-#[derive(Clone, Debug, serde::Deserialize)]
-pub enum Settings {}
+/// The longest path.
+pub const MOST_LEVELS: usize = 1 << 22;
+/// The capacity of the working sample.
+const SAMPLE: usize = 1 << 16;
 
-pub fn fit(_: &Problem, settings: &Settings) -> Result<Fit> {
-    match *settings {}
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Net {
+    /// A net for each level.
+    Layout(Layout),
+    /// One net for all levels, point after point.
+    Points { dimension: usize, values: Vec<f64> },
+}
+
+/// The data choose whatever is `None`. The default is the automatic fit.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Settings {
+    pub kernel: Spec,
+    pub net: Option<Net>,
+    /// `b`, in the units of `y`. Stating it makes the fit literal.
+    pub budget: Option<f64>,
+    /// `A`, in the units of `y` squared.
+    pub penalty: Option<f64>,
+    /// `q`: level `j` has at most `j^q` atoms.
+    pub exponent: Option<f64>,
+    pub theta: f64,
+    pub max_level: Option<usize>,
+    /// Whether to go on after no level can win.
+    pub full_path: bool,
+    /// A cap on the levels and the trend's slopes together.
+    pub max_terms: Option<usize>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            kernel: Spec::new(Family::Gaussian),
+            net: None,
+            budget: None,
+            penalty: None,
+            exponent: None,
+            theta: 2.0,
+            max_level: None,
+            full_path: false,
+            max_terms: None,
+        }
+    }
+}
+
+fn sample<'a>(problem: &'a Problem) -> Result<&'a Sample> {
+    problem.sample_of(SAMPLE)
+}
+
+/// The path over the levels, and the fit at the chosen one.
+#[derive(Default)]
+struct Levels {
+    path: Path,
+    terms: Option<KernelSum>,
+    gap: f64,
+    net_size: usize,
+    passes: usize,
+}
+
+fn climb(
+    reader: &Reader,
+    (settings, nets): (&Settings, &Nets),
+    choice: &Choice,
+    (last, m): (usize, f64),
+) -> Result<Levels> {
+    let context = reader.problem.context;
+    let penalty = |level: usize| size_penalty(choice.penalty, level, m);
+    // No level beyond this can win, since its penalty alone reaches the best score.
+    let horizon =
+        |path: &Path| match path.size.is_empty() || settings.full_path || penalty(1) == 0.0 {
+            true => last,
+            false => last.min(((path.score(path.chosen) / penalty(1)) as usize).max(1)),
+        };
+    let (mut found, mut level) = (Levels::default(), 1);
+    while level <= horizon(&found.path) {
+        let size = nets.size(level);
+        if size > DEFAULT_ATOMS {
+            nets.check(horizon(&found.path))?;
+        }
+        let atoms = nets.atoms(&choice.kernel, size);
+        let (mut gram, target) = Gram::new(reader, &atoms)?;
+        let (mut run, mut best) = (Run::new(&target, choice.budget, settings.theta), None);
+        while level <= horizon(&found.path) && nets.size(level) == size {
+            context.report("levels", level, horizon(&found.path));
+            while run.picks.len() < level {
+                context.check()?;
+                let column = gram.column(&run)?;
+                run.step(column);
+            }
+            ensure!(run.risk().is_finite(), "the risk overflows; lower the budget");
+            if found.path.push(level, run.risk(), f64::NAN, penalty(level)) {
+                (best, found.gap) = (Some(level), run.gap());
+            }
+            level += 1;
+        }
+        found.passes += gram.passes;
+        if let Some(level) = best {
+            let all = run.coefficients(level);
+            let used: Vec<usize> = (0..all.len()).filter(|&atom| all[atom] != 0.0).collect();
+            found.terms =
+                Some(KernelSum { atoms: atoms.select(&used), coefficients: pick(&all, &used) });
+            found.net_size = atoms.size();
+        }
+    }
+    if level <= last {
+        found.path.stop = Stop::Penalty;
+    }
+    Ok(found)
+}
+
+pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
+    let (columns, literal) = (problem.task.schema.columns.len(), settings.budget.is_some());
+    let mut frame = Frame::literal(columns);
+    if !literal {
+        let sample = sample(problem)?;
+        let stated = settings.kernel.widths.is_some();
+        frame = trend::frame(problem, if stated { Warp::Never } else { Warp::WhereUneven })?;
+        if settings.max_terms.is_some_and(|most| most < 2 * frame.encoder.width()) {
+            frame.linear = Some(Default::default());
+        }
+        frame.removed = Trend::new(sample, &frame)?.coefficients;
+    }
+    let kernel = settings.kernel.on(&frame.encoder, columns)?;
+    let nets = Nets::new(problem, &frame, settings)?;
+
+    let m = row_count(problem, literal)?;
+    let asked = settings.max_level.unwrap_or((m * (1.0 + 1e-12)) as usize).max(1);
+    let room = settings.max_terms.map(|most| most.saturating_sub(frame.removed.len().max(1) - 1));
+    let last = asked.min(MOST_LEVELS).min(room.unwrap_or(asked)).max(1);
+    ensure!(
+        asked <= MOST_LEVELS || !settings.full_path,
+        "a path of {asked} levels is too long to hold (the limit is {MOST_LEVELS}); set max_level"
+    );
+    if settings.full_path || settings.max_level.is_some() {
+        nets.check(last)?;
+    }
+
+    let choice = match (settings.budget, settings.penalty, settings.kernel.is_open()) {
+        (Some(budget), Some(penalty), false) => {
+            Choice { kernel, budget, penalty, held_out: Vec::new() }
+        }
+        _ => tune::choose((problem, &frame), settings, (kernel, &nets), (last, m))?,
+    };
+    let reader = Reader { problem, frame: &frame };
+    let mut found = climb(&reader, (settings, &nets), &choice, (last, m))?;
+    if found.path.stop == Stop::Complete && last < asked {
+        found.path.stop = if last == MOST_LEVELS { Stop::SizeLimit } else { Stop::MaxTerms };
+    }
+
+    let scale = frame.units.scale;
+    let details = json!({
+        "level": found.path.size[found.path.chosen],
+        "net_size": found.net_size,
+        "budget": choice.budget * scale,
+        "penalty": settings.penalty.unwrap_or(choice.penalty * scale * scale),
+        "gap": found.gap * scale * scale,
+        "widths": choice.kernel.widths(&frame.encoder, columns),
+        "passes": found.passes,
+    });
+    let terms = found.terms.filter(|_| room != Some(0)).map(Terms::Kernel);
+    Ok(Fit {
+        sum: frame.sum(&frame.removed, terms),
+        units: frame.units,
+        held_out: if literal { Vec::new() } else { choice.held_out },
+        path: found.path,
+        details,
+    })
 }

@@ -1,11 +1,153 @@
-//! The ridge solver.
+//! Regularised least squares (Smale and Zhou, 2007): minimises the mean squared error plus
+//! `alpha` times the squared norm of the kernel's space.
+//!
+//! With the kernel and `alpha` both stated the fit is literal. Otherwise it is the mean of a
+//! Gaussian process with a linear trend, whose open parameters maximise the marginal likelihood.
 
-use crate::Result;
+mod evidence;
+mod exact;
+mod nystroem;
+pub mod search;
+pub mod trend;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::json;
+
+use self::evidence::Prior;
+use self::trend::Trend;
+use crate::dictionary::kernel::{Family, KernelSum, Spec};
+use crate::model::Terms;
 use crate::problem::{Fit, Problem};
+use crate::selection::{Path, Stop};
+use crate::source::kernel_sums::Frame;
+use crate::{Result, ensure};
 
-#[derive(Clone, Debug, serde::Deserialize)]
-pub enum Settings {}
+/// Unless told otherwise, up to this many rows are all centres.
+pub const EXACT_ROWS: usize = 4096;
+/// The centres for more rows than that.
+const CENTRES: usize = 2048;
+/// A square matrix of this side takes 2 GB, and a fit holds three.
+const MOST_CENTRES: usize = 1 << 14;
+/// The least capacity of the working sample.
+const SAMPLE: usize = 1 << 16;
 
-pub fn fit(_: &Problem, settings: &Settings) -> Result<Fit> {
-    match *settings {}
+/// `alpha` as a function of the number of rows.
+pub trait Schedule: Debug + Send + Sync {
+    fn at(&self, rows: f64) -> Result<f64>;
+}
+
+/// The default is the automatic fit.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Settings {
+    /// `None` chooses among the radial kernels.
+    pub kernel: Option<Spec>,
+    pub alpha: Option<f64>,
+    /// Takes the place of `alpha`.
+    #[serde(skip)]
+    pub schedule: Option<Arc<dyn Schedule>>,
+    pub centres: Option<usize>,
+    /// A cap on the centres and the trend's slopes together.
+    pub max_terms: Option<usize>,
+}
+
+/// A fit under one prior.
+struct Solution {
+    terms: KernelSum,
+    trend: Vec<f64>,
+    /// The noise of the prior, which held-out risk may have moved.
+    noise: f64,
+    risk: f64,
+    /// Empty for a literal fit.
+    held_out: Vec<f64>,
+    /// Over all rows, after the one that draws the sample.
+    passes: usize,
+}
+
+/// The `m` of the papers' formulas: the sum of the weights for a literal fit, and otherwise the
+/// number of distinct rows.
+pub fn row_count(problem: &Problem, literal: bool) -> Result<f64> {
+    if literal {
+        return Ok(problem.extent()?.weight);
+    }
+    let sample = problem.sample()?;
+    Ok(if sample.complete { sample.rows() as f64 } else { problem.extent()?.rows as f64 })
+}
+
+pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
+    let spec = settings.kernel.as_ref();
+    ensure!(
+        spec.is_none_or(|spec| spec.family.is_radial() || spec.family == Family::Custom),
+        "kernel ridge needs a symmetric, positive definite kernel: Gaussian, Matern or Custom"
+    );
+    let sample = problem.sample_of(SAMPLE)?;
+    let columns = sample.columns.len();
+    let all = if sample.complete { sample.rows() } else { usize::MAX };
+    let wanted = settings.centres.unwrap_or(if all <= EXACT_ROWS { all } else { CENTRES }).min(all);
+    ensure!(
+        wanted <= MOST_CENTRES,
+        "{wanted} centres are too many to hold (the limit is {MOST_CENTRES}); lower n_centers"
+    );
+
+    let stated = settings.alpha.is_some() || settings.schedule.is_some();
+    let literal = spec.filter(|spec| stated && !spec.is_open());
+    let alpha = match &settings.schedule {
+        Some(schedule) => Some(schedule.at(row_count(problem, literal.is_some())?)?),
+        None => settings.alpha,
+    };
+    let weight = match (literal, sample.complete) {
+        (Some(_), _) => problem.extent()?.weight,
+        (None, true) => sample.rows() as f64,
+        (None, false) => problem.extent()?.weight / sample.weight_unit,
+    };
+    let noise = alpha.map(|alpha| alpha * weight);
+    ensure!(noise.is_none_or(f64::is_finite), "alpha is too large to compute with");
+    let (frame, prior) = if let (Some(spec), Some(noise)) = (literal, noise) {
+        let frame = Frame::literal(columns);
+        let kernel = spec.on(&frame.encoder, columns)?;
+        (frame, Prior { kernel, noise, trend: 0.0 })
+    } else {
+        search::choose(problem, spec, noise, settings.max_terms)?
+    };
+
+    let slopes = frame.linear.as_ref().map_or(0, |linear| linear.width());
+    let centres = wanted.min(settings.max_terms.map_or(wanted, |most| most.saturating_sub(slopes)));
+    let found = if centres == all {
+        exact::solve(problem, &frame, &prior, !stated)?
+    } else {
+        nystroem::solve(problem, &frame, &prior, (centres, weight), !stated)?
+    };
+
+    let details = json!({
+        "family": prior.kernel.family,
+        "widths": prior.kernel.widths(&frame.encoder, columns),
+        "alpha": alpha.unwrap_or(found.noise / weight),
+        "centres": found.terms.coefficients.len(),
+        "passes": 1 + found.passes,
+    });
+    let mut fit = Fit {
+        sum: frame.sum(&found.trend, Some(Terms::Kernel(found.terms))),
+        units: frame.units,
+        held_out: found.held_out,
+        path: Path::default(),
+        details,
+    };
+    let mut risk = found.risk;
+    if !stated {
+        // The widths were fitted to the held-out rows too, so the kernel must win by a margin.
+        let trend = Trend::new(sample, &frame)?;
+        let rival = trend.held_out(sample, &frame, &fit.held_out)?;
+        let margin = 1.0 + 2.0 * prior.freedom() / sample.rows() as f64;
+        let wins = sample.risk(&fit.held_out[..rival.len()]) * margin < sample.risk(&rival);
+        if !wins {
+            fit.sum = frame.sum(&trend.coefficients, None);
+            (fit.details["centres"], fit.held_out) = (json!(0), rival);
+            risk = sample.risk(&sample.predict(problem.context, &fit.sum, sample.rows())?);
+        }
+    }
+    fit.path.push(fit.sum.size(), risk, sample.risk(&fit.held_out), f64::NAN);
+    fit.path.stop = if centres < wanted { Stop::MaxTerms } else { Stop::Complete };
+    Ok(fit)
 }

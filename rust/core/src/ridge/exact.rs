@@ -1,0 +1,87 @@
+//! Kernel ridge with every row as a centre.
+
+use faer::Mat;
+
+use super::Solution;
+use super::evidence::{LEAST_NOISE, Posterior, Prior};
+use super::trend::split;
+use crate::dictionary::kernel::KernelSum;
+use crate::linalg::{Cholesky, add_outer, apply};
+use crate::problem::Problem;
+use crate::runtime::Context;
+use crate::runtime::simd::dot;
+use crate::source::kernel_sums::{Frame, Rows};
+use crate::source::{Sample, Split};
+use crate::table::{pick, pick_rows};
+use crate::{Error, Result};
+
+/// The likelihood takes rows to be independent. Where the folds say that they are not, held-out
+/// risk may raise the noise by this factor, again and again.
+const RAISE: f64 = 10.0;
+const MOST_RAISES: usize = 12;
+
+/// Conditions on the rows, with the least added noise that rounding allows.
+fn condition(context: &Context, prior: &mut Prior, rows: &Rows) -> Result<Posterior> {
+    let (noise, weight) = (prior.noise, rows.weights.iter().sum::<f64>() / rows.count() as f64);
+    for added in [0.0, 1.0, 1e1, 1e2, 1e4, 1e6] {
+        prior.noise = noise + added * LEAST_NOISE * weight;
+        if let Some(posterior) = prior.condition(context, rows)? {
+            return Ok(posterior);
+        }
+    }
+    Err(Error::Invalid("the kernel is not positive definite on these rows; raise alpha".into()))
+}
+
+/// Each row's prediction without it, or without its fold. The errors on a set of rows left out
+/// are its block of the inverse covariance, inverted, times its share of `dual`.
+fn held_out(context: &Context, sample: &Sample, posterior: &Posterior) -> Result<Vec<f64>> {
+    let (half, dual) = (posterior.factor.inverse_factor(context)?, &posterior.dual);
+    if sample.split == Split::Random {
+        let precision = |i: usize| dot(&half.col_as_slice(i)[i..], &half.col_as_slice(i)[i..]);
+        return Ok((0..sample.rows()).map(|i| sample.y[i] - dual[i] / precision(i)).collect());
+    }
+    let mut predictions = vec![f64::NAN; sample.rows()];
+    for (_, held) in (0..sample.fold_count).filter_map(|fold| split(sample, sample.rows(), fold)) {
+        let mut block = Mat::zeros(held.len(), held.len());
+        add_outer(context, block.as_mut(), 1.0, pick_rows(half.transpose(), &held).as_ref())?;
+        let errors = Cholesky::ridged(block.as_ref(), |_| 0.0)?.solve(&pick(dual, &held));
+        held.into_iter().zip(errors).for_each(|(i, error)| predictions[i] = sample.y[i] - error);
+    }
+    Ok(predictions)
+}
+
+pub(super) fn solve(
+    problem: &Problem,
+    frame: &Frame,
+    prior: &Prior,
+    tune: bool,
+) -> Result<Solution> {
+    let (context, sample) = (problem.context, problem.sample()?);
+    let rows = frame.sampled(sample, sample.rows());
+    let under = |mut prior: Prior| -> Result<Solution> {
+        let posterior = condition(context, &mut prior, &rows)?;
+        let literal = frame.linear.is_none();
+        let held_out = if literal { Vec::new() } else { held_out(context, sample, &posterior)? };
+        let Posterior { atoms, dual, .. } = posterior;
+        let trend = apply(rows.basis.transpose(), &dual).iter().map(|b| b * prior.trend).collect();
+        let fitted = |i: usize| rows.y[i] - prior.noise * dual[i] / rows.weights[i];
+        let risk = rows.risk(&(0..rows.count()).map(fitted).collect::<Vec<_>>());
+        let terms = KernelSum { atoms, coefficients: dual };
+        Ok(Solution { terms, trend, noise: prior.noise, risk, held_out, passes: 0 })
+    };
+    context.report("solving", 0, 1);
+    context.install(|| {
+        let mut best = under(prior.clone())?;
+        for _ in (0..MOST_RAISES).filter(|_| tune && sample.split != Split::Random) {
+            let noise = best.noise * RAISE;
+            let next =
+                under(Prior { noise, trend: prior.trend * noise / prior.noise, ..prior.clone() })?;
+            let better = rows.risk(&next.held_out) < rows.risk(&best.held_out);
+            if !better {
+                break;
+            }
+            best = next;
+        }
+        Ok(best)
+    })
+}
