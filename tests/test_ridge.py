@@ -112,6 +112,13 @@ def test_noise_and_lines_get_no_bumps():
     assert KernelRidgeRegressor().fit(X, np.full(100, 7.0)).predict(test) == pytest.approx(7.0)
 
 
+def test_wild_values_do_not_bend_the_rest():
+    X, y = rows(500)
+    tame = error(KernelRidgeRegressor().fit(X, y))
+    X[:4, 0] = [1e12, 1e12, 1e12, -1e12]
+    assert error(KernelRidgeRegressor().fit(X, y)) < 1.5 * tame
+
+
 def test_learns_from_categories_and_missing_values():
     X, y = rows(400, 2)
     kind, lost = np.arange(400) % 3, np.arange(400) % 7 == 0

@@ -1,18 +1,29 @@
 //! Columns of a net's Gram matrix over all rows: from a grid's table, or in cached batches.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use crate::runtime::simd::add_scaled;
+use faer::Mat;
 
 use super::run::{Run, Target};
 use crate::dictionary::kernel::Dictionary;
 use crate::problem::Problem;
 use crate::source::Summand;
 use crate::source::kernel_sums::{Frame, Job, KernelSums, Lattice, Table};
-use crate::{Result, ensure};
+use crate::{Result, ensure, vectorize};
 
-/// A net of up to this many atoms gets its whole Gram matrix in the first pass.
+/// A net of up to this many atoms gets its whole Gram matrix in the first pass. So does one of four
+/// times as many, if the run may be long enough to pick most of them.
 const SMALL_NET: usize = 256;
-/// The columns in a batch: their products cost about twice the evaluation of the atoms.
-const BATCH: usize = 96;
+/// The columns in a batch, which cost about what evaluating the atoms does. Batches grow with the
+/// cache, so that a run which picks many atoms still makes few passes.
+const BATCH: usize = 48;
+/// The columns in a batch beyond those foreseen, and the most steps that are foreseen.
+const SPARE: usize = 16;
+const FORESIGHT: usize = 1 << 14;
+/// The most rows, and the most values, from which columns are estimated.
+const SKETCH_ROWS: usize = 512;
+const SKETCH_VALUES: usize = 1 << 22;
 /// The most values in a batch, and in the cache (128 MB).
 const BATCH_VALUES: usize = 1 << 21;
 const CACHE_VALUES: usize = 1 << 24;
@@ -47,16 +58,22 @@ pub struct Gram<'a> {
     cache: HashMap<usize, Vec<f64>>,
     /// The cached atoms, the oldest first.
     order: VecDeque<usize>,
+    sketch: Option<Mat<f32>>,
     pub passes: usize,
 }
 
 impl<'a> Gram<'a> {
-    /// Makes the first pass.
-    pub fn new(reader: &'a Reader<'a>, atoms: &'a Dictionary) -> Result<(Self, Target)> {
+    /// Makes the first pass, for a run that may go on to step `last`.
+    pub fn new(
+        reader: &'a Reader<'a>,
+        atoms: &'a Dictionary,
+        last: usize,
+    ) -> Result<(Self, Target)> {
         let (cache, order) = Default::default();
-        let mut gram = Self { reader, atoms, table: None, cache, order, passes: 0 };
+        let mut gram = Self { reader, atoms, table: None, cache, order, sketch: None, passes: 0 };
         let Some(lattice) = Lattice::find(atoms) else {
-            let first = if atoms.size() <= SMALL_NET { atoms.size() } else { 0 };
+            let small = (last / 4).clamp(SMALL_NET, 4 * SMALL_NET);
+            let first = if atoms.size() <= small { atoms.size() } else { 0 };
             let target = gram.fetch((0..first).collect())?;
             return Ok((gram, target));
         };
@@ -69,7 +86,7 @@ impl<'a> Gram<'a> {
     /// Caches some columns, in one pass.
     fn fetch(&mut self, chosen: Vec<usize>) -> Result<Target> {
         let size = self.atoms.size();
-        let job = Job::Columns { atoms: self.atoms.clone(), chosen: chosen.clone() };
+        let job = Job::columns(self.atoms, &chosen);
         let (mut sums, square) = self.reader.means(job)?;
         self.passes += 1;
         let correlations = sums.split_off(chosen.len() * size);
@@ -83,23 +100,63 @@ impl<'a> Gram<'a> {
         Ok(Target { square, correlations })
     }
 
-    /// The next atom, and the others that are likeliest to be picked soon.
-    fn batch(&self, run: &Run) -> Vec<usize> {
-        let count = (BATCH_VALUES / self.atoms.size()).clamp(1, BATCH);
-        let mut open: Vec<usize> =
-            (0..self.atoms.size()).filter(|atom| !self.cache.contains_key(atom)).collect();
-        let size = |atom: &usize| run.residual()[*atom].abs();
-        if count < open.len() {
-            open.select_nth_unstable_by(count, |a, b| size(b).total_cmp(&size(a)).then(a.cmp(b)));
-            open.truncate(count);
-        }
-        open
+    /// The atoms on a few rows, each row times the root of its share of their weight.
+    fn sketch(&self) -> Result<Mat<f32>> {
+        let Reader { problem, frame } = self.reader;
+        let count = (SKETCH_VALUES / self.atoms.size()).clamp(1, SKETCH_ROWS);
+        let rows = frame.sampled(super::sample(problem)?, count);
+        let total: f64 = rows.weights.iter().sum();
+        let mut sketch = Mat::zeros(self.atoms.size(), rows.count());
+        self.atoms.each_row(rows.z.as_ref(), |i, values| {
+            let root = (rows.weights[i] / total).sqrt();
+            let pairs = sketch.col_as_slice_mut(i).iter_mut().zip(values);
+            // Tiny values are dropped, so that no product is subnormal.
+            pairs.for_each(|(out, value)| *out = (value * root) as f32 + 1e-9 - 1e-9);
+        })?;
+        Ok(sketch)
     }
 
-    /// The column for the run's next step.
-    pub fn column(&mut self, run: &Run) -> Result<&[f64]> {
+    /// The uncached atoms that a copy of the run picks in its next `steps` steps, if it estimates
+    /// their columns from the sketch; and then those that came nearest to being picked. They only fill the cache, so a wrong guess costs only time.
+    fn foresee(&self, sketch: &Mat<f32>, mut run: Run, steps: usize) -> Result<Vec<usize>> {
+        let count = (BATCH_VALUES / self.atoms.size()).clamp(1, BATCH.max(self.cache.len() / 3));
+        let (mut guesses, mut nearness) = (BTreeMap::new(), vec![0.0; self.atoms.size()]);
+        for _ in 0..steps {
+            self.reader.problem.context.check()?;
+            let atom = run.next();
+            let unit = 1.0 / run.residual()[atom].abs().max(f64::MIN_POSITIVE);
+            vectorize!(_ => for (near, residual) in nearness.iter_mut().zip(run.residual()) {
+                *near = (residual.abs() * unit).max(*near);
+            });
+            let estimate = || {
+                let mut column = vec![0f32; sketch.nrows()];
+                for i in 0..sketch.ncols() {
+                    add_scaled(&mut column, sketch[(atom, i)], sketch.col_as_slice(i));
+                }
+                column.into_iter().map(f64::from).collect::<Vec<_>>()
+            };
+            match self.cache.get(&atom) {
+                Some(column) => run.step(column),
+                None => run.step(guesses.entry(atom).or_insert_with(estimate)),
+            }
+            if guesses.len() == count {
+                break;
+            }
+        }
+        let open = |atom: &usize| !self.cache.contains_key(atom) && !guesses.contains_key(atom);
+        let mut others: Vec<usize> = (0..nearness.len()).filter(open).collect();
+        others.sort_by(|&a, &b| nearness[b].total_cmp(&nearness[a]));
+        let count = count.min(guesses.len() + SPARE);
+        Ok(guesses.into_keys().chain(others).take(count).collect())
+    }
+
+    /// The column for the next step of a run that may go on to step `last`.
+    pub fn column(&mut self, run: &Run, last: usize) -> Result<&[f64]> {
         if self.table.is_none() && !self.cache.contains_key(&run.next()) {
-            self.fetch(self.batch(run))?;
+            let sketch = self.sketch.take().map_or_else(|| self.sketch(), Ok)?;
+            let steps = (2 * last - run.picks.len()).min(FORESIGHT);
+            self.fetch(self.foresee(&sketch, run.clone(), steps)?)?;
+            self.sketch = Some(sketch);
         }
         let Some((table, column)) = &mut self.table else { return Ok(&self.cache[&run.next()]) };
         table.column(run.next(), column);

@@ -112,13 +112,13 @@ fn climb(
             nets.check(horizon(&found.path))?;
         }
         let atoms = nets.atoms(&choice.kernel, size);
-        let (mut gram, target) = Gram::new(reader, &atoms)?;
+        let (mut gram, target) = Gram::new(reader, &atoms, horizon(&found.path))?;
         let (mut run, mut best) = (Run::new(&target, choice.budget, settings.theta), None);
         while level <= horizon(&found.path) && nets.size(level) == size {
             context.report("levels", level, horizon(&found.path));
             while run.picks.len() < level {
                 context.check()?;
-                let column = gram.column(&run)?;
+                let column = gram.column(&run, horizon(&found.path))?;
                 run.step(column);
             }
             ensure!(run.risk().is_finite(), "the risk overflows; lower the budget");

@@ -12,7 +12,9 @@ use crate::{Result, ensure};
 /// Without a stated exponent, nets have 1, 4, 16, ... atoms, at most `j^2` and at most this many.
 pub const DEFAULT_ATOMS: usize = 1024;
 /// Without a stated exponent, nets are grids up to this dimension.
-const GRID_DIMENSION: usize = 3;
+const GRID_DIMENSION: usize = 2;
+/// Features' ranges are widened by this share on each side, as a dyadic net stops short of its box.
+const OVERHANG: f64 = 1.0 / 14.0;
 
 pub struct Nets<'a> {
     settings: &'a Settings,
@@ -31,6 +33,9 @@ fn default_layout(settings: &Settings, dimension: usize) -> Layout {
     let (spec, stated) = (&settings.kernel, settings.exponent.is_some());
     let in_box = spec.bounds.is_some() || spec.family == Family::Ridge;
     match (stated || dimension <= GRID_DIMENSION, spec.family) {
+        (_, Family::Heaviside) if 4usize.saturating_pow(dimension as u32) <= DEFAULT_ATOMS => {
+            Layout::Quantile
+        }
         (true, Family::Heaviside) => Layout::Quantile,
         (true, _) if stated => Layout::Grid,
         (false, _) | (_, Family::Ridge) if in_box => Layout::LowDiscrepancy,
@@ -75,7 +80,8 @@ impl<'a> Nets<'a> {
             if sampled { Some(frame.sampled(super::sample(problem)?, usize::MAX)) } else { None };
         let ranges = match rows.as_ref().filter(|_| problem.task.schema.missing) {
             Some(Rows { z, .. }) => {
-                z.col_iter().map(|v| (v.min().unwrap_or(0.0), v.max().unwrap_or(0.0))).collect()
+                let ends = z.col_iter().map(|v| (v.min().unwrap_or(0.0), v.max().unwrap_or(0.0)));
+                ends.map(|(a, b)| (a - OVERHANG * (b - a), b + OVERHANG * (b - a))).collect()
             }
             None => problem.extent()?.ranges[..features].to_vec(),
         };

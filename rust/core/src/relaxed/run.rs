@@ -55,6 +55,7 @@ impl<'a> Run<'a> {
         self.next
     }
 
+    /// The correlation of each atom with `y - G`.
     pub fn residual(&self) -> &[f64] {
         &self.residual
     }

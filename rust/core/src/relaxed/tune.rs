@@ -9,7 +9,7 @@ use super::Settings;
 use super::nets::{DEFAULT_ATOMS, Nets};
 use super::run::{Run, Target};
 use crate::Result;
-use crate::dictionary::kernel::{Dictionary, Family, Kernel};
+use crate::dictionary::kernel::{Dictionary, Kernel};
 use crate::linalg::{add_outer, apply};
 use crate::problem::Problem;
 use crate::ridge::search;
@@ -108,8 +108,7 @@ pub fn choose(
     let whole = Frame { removed: Vec::new(), ..frame.clone() }.sampled(sample, ROWS);
     let rows = frame.sampled(sample, ROWS);
     let kernels = if settings.kernel.is_open() {
-        let family = if stated.family.is_radial() { stated.family } else { Family::Gaussian };
-        let likeliest = Kernel { scales: search::scales(context, family, &rows)?, ..stated };
+        let likeliest = Kernel { scales: search::scales(context, &rows)?, ..stated };
         NARROWINGS.iter().map(|&factor| likeliest.narrowed(factor)).collect()
     } else {
         vec![stated]

@@ -21,6 +21,9 @@ const MOST_WIDTHS: usize = 256;
 const NARROWNESS: f64 = 1.0;
 /// The range of an inverse width, for features of unit scale.
 const SCALES: (f64, f64) = (1e-5, 1e3);
+/// No step shrinks an inverse width by more. A weak column that is switched off while the noise is
+/// still high would never come back.
+const SHRINK: f64 = 0.7;
 const MOST_STEPS: usize = 40;
 
 /// The covariance `K + trend * basis basis' + diag(noise / weights)`, up to a factor.
@@ -68,11 +71,6 @@ impl Prior {
         rows.weights.iter().enumerate().for_each(|(i, w)| covariance[(i, i)] += self.noise / w);
         let factor = Cholesky::tiled(context, covariance)?;
         Ok(factor.map(|factor| Posterior { atoms, dual: factor.solve(&rows.y), factor }))
-    }
-
-    /// About how many parameters the likelihood has fitted: a very large width is none.
-    pub fn freedom(&self) -> f64 {
-        1.0 + self.kernel.scales.iter().map(|scale| (10.0 * scale).min(1.0)).sum::<f64>()
     }
 
     /// The negative logarithm of the likelihood times the widths' prior, up to a constant.
@@ -180,7 +178,7 @@ impl Prior {
         let (widths, mut next) = (step.len() - 2, self.clone());
         let factor = |k: usize| (length * step[k]).clamp(-5.0, 5.0).exp();
         for (k, scale) in next.kernel.scales.iter_mut().enumerate().filter(|_| free.widths) {
-            *scale = (*scale * factor(k % widths)).clamp(SCALES.0, SCALES.1);
+            *scale = (*scale * factor(k % widths).max(SHRINK)).clamp(SCALES.0, SCALES.1);
         }
         if free.noise {
             next.noise = (next.noise * factor(widths)).max(LEAST_NOISE);
@@ -224,7 +222,14 @@ impl Prior {
             for length in [1.0, 0.3, 0.1] {
                 let next = self.moved(&step, -length, free);
                 if let Some(found) = assess(&next)?.filter(|found| found.0 < cost) {
+                    let far = self.moved(&step, -2.0 * length, free);
                     (*self, (cost, posterior)) = (next, found);
+                    // A gain well above half the promise means that the curvature was overrated.
+                    if before - cost > 0.65 * promised
+                        && let Some(found) = assess(&far)?.filter(|found| found.0 < cost)
+                    {
+                        (*self, (cost, posterior)) = (far, found);
+                    }
                     break;
                 }
                 damping *= 2.0;
@@ -236,5 +241,34 @@ impl Prior {
             }
         }
         Ok(cost)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_gradient_matches_finite_differences() {
+        let z = Mat::from_fn(150, 3, |i, k| ((i * i + 7 * k * i) as f64).sin());
+        let y = (0..150).map(|i| z[(i, 0)] * z[(i, 1)] + (i as f64).cos()).collect();
+        let weights = (0..150).map(|i| 1.0 + f64::from(i % 3)).collect();
+        let rows = Rows { basis: z.clone(), z, y, weights };
+        let (context, free) = (Context::new(2), Free { widths: true, noise: true });
+        for family in [Family::Gaussian, Family::Matern12, Family::Matern32, Family::Matern52] {
+            let kernel = Kernel::new(family, vec![0.5, 1.0, 2.0]);
+            let prior = Prior { kernel, noise: 0.1, trend: 0.3 };
+            let condition = |prior: &Prior| prior.condition(&context, &rows).unwrap().unwrap();
+            let found = prior.derivatives(&context, (&rows, &condition(&prior)), free).unwrap().0;
+            for (k, found) in found.into_iter().enumerate() {
+                let axis: Vec<f64> = (0..5).map(|l| f64::from(l == k)).collect();
+                let cost = |length| {
+                    let moved = prior.moved(&axis, length, free);
+                    moved.cost(&condition(&moved), &rows, free)
+                };
+                let numeric = (cost(1e-5) - cost(-1e-5)) / 2e-5;
+                assert!((found - numeric).abs() < 1e-5, "{family:?} {k}: {found} {numeric}");
+            }
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! With the kernel and `alpha` both stated the fit is literal. Otherwise it is the mean of a
 //! Gaussian process with a linear trend, whose open parameters maximise the marginal likelihood.
 
+mod blend;
 mod evidence;
 mod exact;
 mod nystroem;
@@ -17,7 +18,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use self::evidence::Prior;
-use self::trend::Trend;
 use crate::dictionary::kernel::{Family, KernelSum, Spec};
 use crate::model::Terms;
 use crate::problem::{Fit, Problem};
@@ -114,40 +114,60 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
 
     let slopes = frame.linear.as_ref().map_or(0, |linear| linear.width());
     let centres = wanted.min(settings.max_terms.map_or(wanted, |most| most.saturating_sub(slopes)));
-    let found = if centres == all {
+    let mut found = if centres == all {
         exact::solve(problem, &frame, &prior, !stated)?
     } else {
         nystroem::solve(problem, &frame, &prior, (centres, weight), !stated)?
     };
 
+    if !stated && blend::with_trend(problem, &frame, &prior, &mut found)? {
+        let sum = frame.sum(&found.trend, Some(Terms::Kernel(found.terms.clone())));
+        found.risk = sample.risk(&sample.predict(problem.context, &sum, sample.rows())?);
+    }
+
+    let Solution { terms, trend, noise, risk, held_out, passes } = found;
+    let used = terms.coefficients.len();
+    let sum = frame.sum(&trend, (used > 0).then_some(Terms::Kernel(terms)));
+    let mut path = Path::default();
+    path.push(sum.size(), risk, sample.risk(&held_out), f64::NAN);
+    path.stop = if centres < wanted { Stop::MaxTerms } else { Stop::Complete };
     let details = json!({
         "family": prior.kernel.family,
         "widths": prior.kernel.widths(&frame.encoder, columns),
-        "alpha": alpha.unwrap_or(found.noise / weight),
-        "centres": found.terms.coefficients.len(),
-        "passes": 1 + found.passes,
+        "alpha": alpha.unwrap_or(noise / weight),
+        "centres": used,
+        "passes": 1 + passes,
     });
-    let mut fit = Fit {
-        sum: frame.sum(&found.trend, Some(Terms::Kernel(found.terms))),
-        units: frame.units,
-        held_out: found.held_out,
-        path: Path::default(),
-        details,
-    };
-    let mut risk = found.risk;
-    if !stated {
-        // The widths were fitted to the held-out rows too, so the kernel must win by a margin.
-        let trend = Trend::new(sample, &frame)?;
-        let rival = trend.held_out(sample, &frame, &fit.held_out)?;
-        let margin = 1.0 + 2.0 * prior.freedom() / sample.rows() as f64;
-        let wins = sample.risk(&fit.held_out[..rival.len()]) * margin < sample.risk(&rival);
-        if !wins {
-            fit.sum = frame.sum(&trend.coefficients, None);
-            (fit.details["centres"], fit.held_out) = (json!(0), rival);
-            risk = sample.risk(&sample.predict(problem.context, &fit.sum, sample.rows())?);
+    Ok(Fit { sum, units: frame.units, held_out, path, details })
+}
+
+#[cfg(test)]
+mod tests {
+    use faer::Mat;
+
+    use super::*;
+    use crate::problem::{Bound, Task};
+    use crate::runtime::{Context, mix};
+    use crate::source::Split;
+    use crate::table::{Batch, Column, Kind, Matrix, Schema};
+
+    #[test]
+    fn max_terms_caps_both_kernel_solvers() {
+        let x = Mat::from_fn(300, 2, |i, k| mix((2 * i + k) as u64) as f64 / u64::MAX as f64);
+        let y = Mat::from_fn(300, 1, |i, _| (5.0 * x[(i, 0)]).sin() + x[(i, 1)]);
+        let (x, y) = (Matrix::Double(x.as_ref()), Matrix::Double(y.as_ref()));
+        let columns = ["a", "b"].map(|name| Column { name: name.into(), kind: Kind::Number });
+        let schema = Schema { columns: columns.to_vec(), target: "y".into(), missing: true };
+        let task = Task { schema, split: Split::Random, bound: Bound::Auto, seed: 0 };
+        let (context, batch) = (Context::new(1), Batch { x, y, weights: None, keys: None });
+        let problem = Problem::new(&context, &task, &batch);
+        for most in [0, 1, 3, 4, 40] {
+            let max_terms = Some(most);
+            let ridge = fit(&problem, &Settings { max_terms, ..Default::default() }).unwrap();
+            let settings = crate::relaxed::Settings { max_terms, ..Default::default() };
+            let relaxed = crate::relaxed::fit(&problem, &settings).unwrap();
+            assert!(ridge.sum.size() <= most && relaxed.sum.size() <= most);
+            assert!(most < 40 || problem.sample().unwrap().risk(&ridge.held_out) < 1e-4);
         }
     }
-    fit.path.push(fit.sum.size(), risk, sample.risk(&fit.held_out), f64::NAN);
-    fit.path.stop = if centres < wanted { Stop::MaxTerms } else { Stop::Complete };
-    Ok(fit)
 }

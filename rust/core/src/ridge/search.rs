@@ -21,6 +21,8 @@ const ROWS_PER_FEATURE: usize = 6;
 const LAST_ROWS: usize = 1024;
 /// A candidate that trails by this many nats for each row is dropped.
 const BEHIND: f64 = 0.1;
+/// [`scales`] fades inverse widths below this share of the greatest: most are fitted to noise.
+const FAINT: f64 = 0.1;
 
 struct Candidate {
     frame: Frame,
@@ -30,20 +32,23 @@ struct Candidate {
 
 /// A climb on this many rows ends when a step gains fewer nats than this.
 fn tolerance(rows: usize) -> f64 {
-    0.05 + 1e-3 * rows as f64
+    0.025 + 5e-4 * rows as f64
 }
 
-/// A start from which the climb does not mistake the signal for noise: wide, and fairly clean.
+/// A start from which the climb does not mistake the signal for noise: wide, and fairly clean. The
+/// Gaussian starts cleaner and with next to no trend, which would hide weak columns' curvature.
 fn start(mut kernel: Kernel, rows: &Rows, free: Free, noise: Option<f64>) -> Result<Prior> {
     if free.widths {
-        kernel.scales.fill(0.7 / (rows.z.ncols() as f64).sqrt());
+        kernel.scales.fill(0.2 / (rows.z.ncols() as f64).sqrt());
     }
     let (some, mut size) = (rows.z.get(..rows.count().min(16), ..), 0.0);
     let atoms = Dictionary::new(kernel.clone(), some);
     atoms.each_row(some, |i, values| size = values[i].abs().max(size))?;
     let size = if size > 0.0 { size } else { 1.0 };
-    let trend = 0.1 * size / rows.basis.ncols().max(1) as f64;
-    Ok(Prior { kernel, noise: noise.unwrap_or(0.01 * size), trend })
+    let clean = free.widths && kernel.family == Family::Gaussian;
+    let (share, trend) = if clean { (1e-6, 1e-7) } else { (1e-3, 1e-2) };
+    let trend = trend * size / rows.basis.ncols().max(1) as f64;
+    Ok(Prior { kernel, noise: noise.unwrap_or(share * size), trend })
 }
 
 /// The best frame and prior. `spec` and `noise` fix what they state.
@@ -97,8 +102,8 @@ pub(super) fn choose(
     Ok((frame, prior))
 }
 
-/// The inverse widths of a radial kernel that make these rows likeliest, whatever their units.
-pub fn scales(context: &Context, family: Family, rows: &Rows) -> Result<Vec<f64>> {
+/// The inverse widths of a Gaussian that make these rows likeliest, whatever their units.
+pub fn scales(context: &Context, rows: &Rows) -> Result<Vec<f64>> {
     let count =
         rows.count().min((2 * FIRST_ROWS).max(ROWS_PER_FEATURE * rows.z.ncols())).min(LAST_ROWS);
     let mut rows = rows.select(&(0..count).collect::<Vec<_>>());
@@ -119,7 +124,9 @@ pub fn scales(context: &Context, family: Family, rows: &Rows) -> Result<Vec<f64>
     rows.basis = Mat::zeros(count, 0);
 
     let free = Free { widths: true, noise: true };
-    let mut prior = start(Kernel::new(family, factors.clone()), &rows, free, None)?;
+    let mut prior = start(Kernel::new(Family::Gaussian, factors.clone()), &rows, free, None)?;
     context.install(|| prior.climb(context, &rows, free, tolerance(count)))?;
-    Ok(prior.kernel.scales.iter().zip(factors).map(|(scale, factor)| scale * factor).collect())
+    let least = FAINT * prior.kernel.scales.iter().copied().fold(0.0, f64::max);
+    let faded = |scale: f64| scale * (scale / least).min(1.0).powi(2);
+    Ok(prior.kernel.scales.iter().zip(factors).map(|(&s, factor)| faded(s) * factor).collect())
 }

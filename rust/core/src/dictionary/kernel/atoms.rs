@@ -129,7 +129,8 @@ impl Dictionary {
     /// Writes the atoms' values at each row of `z` to the top of a column of `out`.
     pub fn fill(&self, z: MatRef<f64>, mut out: MatMut<f64>) -> Result<()> {
         self.each_row(z, |i, values| {
-            out.as_mut().get_mut(..values.len(), i..i + 1).copy_from(crate::linalg::column(values));
+            let column = out.as_mut().col_mut(i).try_as_col_major_mut().expect("stored by columns");
+            column.as_slice_mut()[..values.len()].copy_from_slice(values);
         })
     }
 

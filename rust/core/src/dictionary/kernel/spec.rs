@@ -24,13 +24,13 @@ fn stretch(transform: &Transform) -> Option<f64> {
     match transform {
         Transform::Identity => Some(1.0),
         Transform::Circle { period } => Some(std::f64::consts::TAU / period),
-        Transform::Spline(spline) => {
+        Transform::Spline(spline) if spline.knots.len() >= 6 => {
             // Two segments at each end are margins.
             let end = spline.knots.len() - 3;
             let rise: f64 = spline.cubics[6..3 * end].iter().sum();
             Some(rise / (spline.knots[end] - spline.knots[2]) * spline.unit)
         }
-        Transform::Missing | Transform::Levels(_) => None,
+        Transform::Spline(_) | Transform::Missing | Transform::Levels(_) => None,
     }
 }
 

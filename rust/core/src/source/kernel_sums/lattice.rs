@@ -126,10 +126,10 @@ impl Lattice {
         cells(&self.axes) + cells(&self.fine)
     }
 
-    /// The values that each row of a block needs.
-    pub(super) fn held(&self) -> usize {
+    /// The cost of a row, in products. It also bounds the values that a block holds.
+    pub(super) fn work(&self) -> usize {
         let steps = self.kernel.family == Family::Heaviside;
-        if steps { 1 } else { cells(&self.fine[self.fine.len() / 2..]) }
+        if steps { 1 } else { self.size() + 256 * cells(&self.fine[self.fine.len() / 2..]) }
     }
 
     pub(super) fn add(&self, rows: &Rows, sums: &mut [f64]) -> Result<()> {

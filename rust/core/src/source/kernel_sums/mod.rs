@@ -3,6 +3,8 @@
 mod frame;
 mod lattice;
 
+use std::ops::Range;
+
 use faer::{Mat, MatMut};
 use serde::{Deserialize, Serialize};
 
@@ -13,18 +15,22 @@ use super::Additive;
 use crate::Result;
 use crate::dictionary::kernel::Dictionary;
 use crate::linalg::{add_product, apply, column};
+use crate::runtime::blocks;
 use crate::runtime::simd::{add_scaled, dot};
-use crate::table::{Block, pick};
+use crate::table::Block;
 
-/// The most values of a design that a block holds.
-const DESIGN_VALUES: usize = 1 << 19;
+/// The most rows in a block, and the atoms whose values on them fit in the second-level cache.
+const BLOCK_ROWS: usize = 256;
+const TILE_ATOMS: usize = 256;
+/// The most sums times rows in a block: a few hundredths of a second of work.
+const BLOCK_WORK: usize = 1 << 28;
 
 /// With weights `w`, the frame's target `y` and atoms `g`, each job sums the following, and last
 /// `w y^2`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Job {
-    /// `w g[i] g` for each chosen `i`, and then `w y g`.
-    Columns { atoms: Dictionary, chosen: Vec<usize> },
+    /// `w h g` for each chosen atom `h`, and then `w y g`. The atoms `g` come in tiles.
+    Columns { tiles: Vec<Dictionary>, chosen: Dictionary },
     /// What [`Lattice::unpack`] reads.
     Lattice(Lattice),
     /// `w y d`, for the design `d` of the atoms and then the trend's basis. Here `y` is the
@@ -38,21 +44,34 @@ pub struct KernelSums {
     pub job: Job,
 }
 
-fn add_columns(atoms: &Dictionary, chosen: &[usize], rows: &Rows, sums: &mut [f64]) -> Result<()> {
-    if chosen.is_empty() {
-        let add = |i: usize, values: &[f64]| add_scaled(sums, rows.weights[i] * rows.y[i], values);
-        return atoms.each_row(rows.z.as_ref(), add);
+impl Job {
+    /// [`Self::Columns`] for some of a net's atoms.
+    pub fn columns(atoms: &Dictionary, chosen: &[usize]) -> Self {
+        let tile = |range: Range<usize>| atoms.select(&range.collect::<Vec<_>>());
+        let tiles = blocks(0..atoms.size(), TILE_ATOMS).map(tile).collect();
+        Self::Columns { tiles, chosen: atoms.select(chosen) }
     }
-    let mut design = Mat::zeros(atoms.size(), rows.count());
-    let mut right = Mat::zeros(chosen.len() + 1, rows.count());
-    atoms.each_row(rows.z.as_ref(), |i, values| {
-        design.col_as_slice_mut(i).copy_from_slice(values);
-        let mut factors = pick(values, chosen);
-        factors.push(rows.y[i]);
-        add_scaled(right.col_as_slice_mut(i), rows.weights[i], &factors);
+}
+
+fn add_columns(
+    tiles: &[Dictionary],
+    chosen: &Dictionary,
+    rows: &Rows,
+    sums: &mut [f64],
+) -> Result<()> {
+    let mut right = Mat::zeros(chosen.size() + 1, rows.count());
+    chosen.each_row(rows.z.as_ref(), |i, values| {
+        add_scaled(right.col_as_slice_mut(i), rows.weights[i], values);
+        right[(values.len(), i)] = rows.weights[i] * rows.y[i];
     })?;
-    let sums = MatMut::from_column_major_slice_mut(sums, atoms.size(), right.nrows());
-    add_product(sums, 1.0, design.as_ref(), right.transpose());
+    let size = sums.len() / right.nrows();
+    let mut sums = MatMut::from_column_major_slice_mut(sums, size, right.nrows());
+    let mut design = Mat::zeros(size.min(TILE_ATOMS), rows.count());
+    for (tile, range) in tiles.iter().zip(blocks(0..size, TILE_ATOMS)) {
+        tile.fill(rows.z.as_ref(), design.as_mut())?;
+        let design = design.get(..range.len(), ..);
+        add_product(sums.as_mut().get_mut(range, ..), 1.0, design, right.transpose());
+    }
     Ok(())
 }
 
@@ -78,7 +97,9 @@ fn add_residual(
 impl Additive for KernelSums {
     fn size(&self) -> usize {
         1 + match &self.job {
-            Job::Columns { atoms, chosen } => atoms.size() * (chosen.len() + 1),
+            Job::Columns { tiles, chosen } => {
+                tiles.iter().map(Dictionary::size).sum::<usize>() * (chosen.size() + 1)
+            }
             Job::Lattice(lattice) => lattice.size(),
             Job::Residual { vector, .. } => vector.len(),
         }
@@ -88,7 +109,7 @@ impl Additive for KernelSums {
         let mut rows = self.frame.read(block.x.as_ref(), &block.y, &block.weights, folds);
         let (square, sums) = sums.split_last_mut().expect("the size is at least one");
         match &self.job {
-            Job::Columns { atoms, chosen } => add_columns(atoms, chosen, &rows, sums)?,
+            Job::Columns { tiles, chosen } => add_columns(tiles, chosen, &rows, sums)?,
             Job::Lattice(lattice) => lattice.add(&rows, sums)?,
             Job::Residual { atoms, vector, against_target } => {
                 if !against_target {
@@ -102,13 +123,14 @@ impl Additive for KernelSums {
     }
 
     fn grain(&self) -> (usize, usize) {
-        let held = match &self.job {
-            Job::Columns { atoms, .. } => atoms.size(),
-            Job::Lattice(lattice) => lattice.held(),
-            Job::Residual { .. } => 1,
+        let work = match &self.job {
+            // Evaluating an atom costs about as much as 32 products.
+            Job::Columns { tiles, .. } => self.size() + 32 * TILE_ATOMS * tiles.len(),
+            Job::Lattice(lattice) => lattice.work(),
+            Job::Residual { .. } => 32 * self.size(),
         };
-        let block = (DESIGN_VALUES / held.max(1)).clamp(1, 512);
-        (block, (8 * block).max(4096.min(64 * block)))
+        let block = (BLOCK_WORK / work).clamp(1, BLOCK_ROWS);
+        (block, 16 * BLOCK_ROWS)
     }
 
     fn needs_folds(&self) -> bool {
