@@ -1,28 +1,17 @@
-//! Tensor bases and index sets.
+//! Tensor bases on a box, their index sets, and sums of their terms.
+//!
+//! Every function here has mean square one under the uniform distribution on its interval.
 
-use faer::Mat;
-use serde::{Deserialize, Serialize};
+mod axis;
+mod fourier;
+mod index;
+mod series;
+mod spread;
+mod tree;
 
-use crate::Result;
-use crate::terms::Expansion;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Series {}
-
-impl Expansion for Series {
-    fn size(&self) -> usize {
-        match *self {}
-    }
-    fn add_values(&self, _: &Mat<f64>, _: usize, _: &mut [f64]) -> Result<()> {
-        match *self {}
-    }
-    fn add_gradient(&self, _: &Mat<f64>, _: &mut Mat<f64>) -> Result<()> {
-        match *self {}
-    }
-    fn scale(&mut self, _: f64) {
-        match *self {}
-    }
-    fn validate(&self, _: usize) -> Result<()> {
-        match *self {}
-    }
-}
+pub use axis::{Axis, Family};
+pub use fourier::Plane;
+pub use index::{IndexSet, Listing, Shape, Size, Term, TermMap, highest_orders};
+pub use series::Series;
+pub use spread::{Grid, Surface};
+pub use tree::{Table, Tree, column_of};

@@ -1,0 +1,175 @@
+//! The shortlist of terms that might join a sparse series.
+//!
+//! A candidate is a parent times one more factor. Parents are the terms that matter most, and
+//! those terms less a factor. So one matrix product, of the parents times the residual with the
+//! functions of one variable, correlates every candidate.
+
+use faer::Mat;
+
+use super::holdout::Rows;
+use super::{Frame, knob};
+use crate::basis::{Listing, Term, Tree, column_of, highest_orders};
+use crate::linalg::{add_product, column, column_mut};
+use crate::runtime::{Context, blocks};
+use crate::{Result, vectorize};
+
+pub const BLOCK_ROWS: usize = 256;
+pub const TASK_ROWS: usize = 8 * BLOCK_ROWS;
+/// Orders tried beyond an axis's highest so far: a function may lack odd or even ones.
+const LOOKAHEAD: u32 = 4;
+/// Up to this many axes, any two may interact although neither matters alone.
+const FEW_AXES: usize = 32;
+
+/// Which terms a series may hold.
+pub struct Scope<'a> {
+    pub frame: &'a Frame,
+    /// The highest order on each axis.
+    pub limits: Vec<u32>,
+    pub interactions: usize,
+    pub degree: u32,
+}
+
+impl Scope<'_> {
+    /// Whether a factor may join a term. Two features of one column never do.
+    fn admits(&self, term: &Term, factor: (u32, u32)) -> bool {
+        let column = |axis: u32| self.frame.features[axis as usize].column;
+        let degree = |&(axis, order): &(u32, u32)| self.frame.axes[axis as usize].family.degree(order);
+        term.len() < self.interactions
+            && term.iter().all(|other| column(other.0) != column(factor.0))
+            && term.iter().chain([&factor]).map(degree).sum::<u32>() <= self.degree
+    }
+}
+
+/// What one sweep over the rows tells of the candidates.
+pub struct Screen {
+    /// The series' terms come first.
+    listing: Listing,
+    size: usize,
+    parents: Vec<usize>,
+    factors: Vec<usize>,
+    /// By parent and factor: the weighted sum against the residual, and the mean square.
+    correlations: Mat<f32>,
+    norms: Mat<f32>,
+    /// The weighted sum of squares of the residual.
+    pub loss: f64,
+}
+
+impl Screen {
+    pub fn new(
+        context: &Context,
+        (scope, rows): (&Scope, &Rows),
+        terms: &[Term],
+        coefficients: &[f64],
+    ) -> Result<Self> {
+        let (axes, mut listing) = (&scope.frame.axes, Listing::default());
+        terms.iter().for_each(|term| _ = listing.place(term));
+        let mut factors = Vec::new();
+        let mut parents = vec![0];
+        for ((top, &limit), axis) in highest_orders(terms, axes.len()).iter().zip(&scope.limits).zip(0..) {
+            let orders = 1..=limit.min(top + LOOKAHEAD);
+            factors.extend(orders.map(|order| listing.place(&[(axis, order)])));
+            parents.extend((axes.len() <= FEW_AXES && limit > 0).then(|| listing.place(&[(axis, 1)])));
+        }
+        let mut ranked: Vec<usize> = (1..terms.len()).collect();
+        ranked.sort_by(|&a, &b| coefficients[b].abs().total_cmp(&coefficients[a].abs()));
+        let most = knob("PARENTS", 128.0) as usize + parents.len();
+        for term in ranked.into_iter().map(|j| &terms[j]) {
+            for gone in 0..=term.len() {
+                let parent = [&term[..gone], term.get(gone + 1..).unwrap_or_default()].concat();
+                let place = listing.place(&parent);
+                parents.extend((!parents.contains(&place)).then_some(place));
+            }
+            if parents.len() >= most {
+                break;
+            }
+        }
+
+        let tree = Tree::new(axes, &listing.terms);
+        let shape = || Mat::<f32>::zeros(parents.len(), factors.len());
+        let task = |range: std::ops::Range<usize>| {
+            let (mut correlations, mut norms, mut loss) = (shape(), shape(), 0.0);
+            let height = range.len().min(BLOCK_ROWS);
+            let [mut left, mut right] = [&parents, &factors].map(|of| Mat::zeros(height, of.len()));
+            tree.each_block(rows.z.get(range.clone(), ..), BLOCK_ROWS, |at, design| {
+                let (at, count) = (range.start + at, design.nrows());
+                let mut pull = rows.y[at..at + count].to_vec();
+                let own = design.get(.., ..terms.len());
+                add_product(column_mut(&mut pull), -1.0, own, column(coefficients));
+                for (pull, weight) in pull.iter_mut().zip(&rows.weights[at..]) {
+                    loss += weight * *pull * *pull;
+                    *pull *= weight;
+                }
+                let copy = |to: &mut Mat<f32>, places: &[usize], by: Option<&[f64]>| {
+                    vectorize!(_ => for (j, &place) in places.iter().enumerate() {
+                        let from = column_of(design, place);
+                        let to = to.col_as_slice_mut(j).iter_mut();
+                        let by = by.unwrap_or(from);
+                        to.zip(from).zip(by).for_each(|((to, a), b)| *to = (a * b) as f32);
+                    })
+                };
+                let mut multiply = |sums: &mut Mat<f32>, factor: f32, by: [Option<&[f64]>; 2]| {
+                    copy(&mut left, &parents, by[0]);
+                    copy(&mut right, &factors, by[1]);
+                    let (left, right) = (left.subrows(0, count), right.subrows(0, count));
+                    add_product(sums.as_mut(), factor, left.transpose(), right);
+                };
+                multiply(&mut correlations, 1.0, [Some(&pull), Some(&[1.0; BLOCK_ROWS])]);
+                // The first block of each task is enough for the norms.
+                if at == range.start {
+                    let share = range.len() as f32 / (count * rows.y.len()) as f32;
+                    multiply(&mut norms, share, [None, None]);
+                }
+            });
+            Ok((correlations, norms, loss))
+        };
+        let (mut correlations, mut norms, mut loss) = (shape(), shape(), 0.0);
+        context.fold(blocks(0..rows.y.len(), TASK_ROWS), 16, task, |found| {
+            correlations += found.0;
+            norms += found.1;
+            loss += found.2;
+        })?;
+        Ok(Self { listing, size: terms.len(), parents, factors, correlations, norms, loss })
+    }
+
+    /// The `count` new terms that correlate best, each discounted by its `handicap`.
+    pub fn shortlist(
+        mut self,
+        scope: &Scope,
+        count: usize,
+        handicap: impl Fn(&Term) -> f64,
+    ) -> Vec<Term> {
+        let terms = &self.listing.terms;
+        let handicaps = |of: &[usize]| of.iter().map(|&at| handicap(&terms[at])).collect::<Vec<_>>();
+        let (of_parents, of_factors) = (handicaps(&self.parents), handicaps(&self.factors));
+        let mut scored = Vec::new();
+        for (j, &factor) in self.factors.iter().enumerate() {
+            for (i, &parent) in self.parents.iter().enumerate() {
+                if scope.admits(&terms[parent], terms[factor][0]) {
+                    let size = f64::from(self.norms[(i, j)] + 1e-3) * of_parents[i] * of_factors[j];
+                    let score = f64::from(self.correlations[(i, j)]).powi(2) / size;
+                    scored.push((std::cmp::Reverse(score.to_bits()), parent as u32, factor as u32));
+                }
+            }
+        }
+        // A term has several parents, so some of the best are repeats.
+        let kept = scored.len().min(4 * count + self.size);
+        if kept < scored.len() {
+            scored.select_nth_unstable(kept);
+        }
+        scored[..kept].sort_unstable();
+        let (mut pool, mut listed) = (Vec::new(), vec![false; terms.len() + kept]);
+        for &(_, parent, factor) in &scored[..kept] {
+            let terms = &self.listing.terms;
+            let mut term = [&terms[parent as usize][..], &terms[factor as usize]].concat();
+            term.sort_unstable();
+            let place = self.listing.place(&term);
+            if place >= self.size && !std::mem::replace(&mut listed[place], true) {
+                pool.push(term);
+            }
+            if pool.len() == count {
+                break;
+            }
+        }
+        pool
+    }
+}

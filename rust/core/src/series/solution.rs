@@ -1,0 +1,42 @@
+//! A solved series, and its conversion to a fit.
+
+use serde_json::json;
+
+use super::penalty::Penalty;
+use super::{Frame, Tally};
+use crate::basis::{Series, Term};
+use crate::model::{Part, Sum, Terms, Units};
+use crate::problem::Fit;
+use crate::selection::Path;
+
+#[derive(Default)]
+pub struct Solution {
+    /// The solver, as reports name it.
+    pub method: &'static str,
+    pub frame: Frame,
+    /// The first is the constant.
+    pub terms: Vec<Term>,
+    pub coefficients: Vec<f64>,
+    pub penalty: Option<Penalty>,
+    pub held_out: Vec<f64>,
+    pub path: Path,
+    /// Whether an iteration that had to be exact ran out of steps.
+    pub unconverged: bool,
+}
+
+impl Solution {
+    pub fn into_fit(self, units: Units, tally: Option<Tally>) -> Fit {
+        let Self { mut frame, terms, coefficients, held_out, path, .. } = self;
+        frame.add_margins(&terms, &coefficients);
+        let details = json!({
+            "method": self.method,
+            "features": frame.features,
+            "penalty": self.penalty,
+            "converged": !self.unconverged,
+            "tally": tally,
+        });
+        let terms = Terms::Series(Series::new(frame.axes, &terms, coefficients));
+        let sum = Sum { intercept: 0.0, parts: vec![Part { encoder: frame.encoder, terms }] };
+        Fit { sum, units, held_out, path, details }
+    }
+}
