@@ -1,142 +1,37 @@
-"""What all the estimators share: scikit-learn's conventions around the core's fit and model."""
+"""What all the estimators offer once fitted."""
 
-import math
+import os
+import shutil
+import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
 
-from sievefit import _checks, _sievefit
-from sievefit._columns import Columns
-from sievefit._training import Training, in_memory
+from sievefit import _container, _effects, _parameters, _summary, _terms
+from sievefit._fitted import Fitted
+from sievefit._fitting import Bound, FittingRegressor, Seed, is_dask
 
-Bound: TypeAlias = str | float | tuple[float | None, float | None] | Callable[[float], float] | None
-Seed: TypeAlias = int | np.random.RandomState | None
+if TYPE_CHECKING:
+    import onnx
+
+__all__ = ["BaseRegressor", "Bound", "Seed"]
+
 Array: TypeAlias = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """All that a fit leaves. It is set in one step, so a failed fit changes nothing."""
-
-    columns: Columns
-    outputs: list[str]
-    flat: bool
-    """Whether `y` had one dimension."""
-    models: list[_sievefit.Model]
-    reports: list[dict[str, Any]]
-    levels: list[tuple[float, str]]
-    """The code and text of each level that the models know."""
+def _holds_rows_out(estimator: "BaseRegressor") -> bool:
+    if estimator.__sklearn_is_fitted__():
+        return estimator._state.models[0].has_intervals
+    return not estimator._is_literal()
 
 
-def _interval(bound: Any) -> tuple[float, float]:
-    if bound is None or callable(bound):
-        return -math.inf, math.inf
-    if isinstance(bound, tuple | list | np.ndarray) and len(bound) == 2:
-        low = -math.inf if bound[0] is None else float(bound[0])
-        high = math.inf if bound[1] is None else float(bound[1])
-        if not (low <= high and low < math.inf and high > -math.inf):
-            raise ValueError(f"bound must be (low, high) with low <= high, not {bound!r}")
-        return low, high
-    if isinstance(bound, str):
-        raise ValueError(f'bound must be "auto", a number, a pair or None, not {bound!r}')
-    size = _checks.positive("bound", bound)
-    return -size, size
-
-
-def _known_levels(models: list[_sievefit.Model], training: Training) -> list[tuple[float, str]]:
-    if not training.codes:
-        return []
-    parts = (part for model in models for part in model.state()["sum"]["parts"])
-    transforms = (each["transform"] for part in parts for each in part["encoder"]["inputs"])
-    known = {code for each in transforms if "levels" in each for code in each["levels"]["codes"]}
-    return sorted((code, str(level)) for level, code in training.codes.items() if code in known)
-
-
-class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """Each output gets a model of its own. A subclass says which solver fits it, and how."""
-
-    cv: Any
-    bound: Bound
-    n_jobs: int | None
-    random_state: Seed
-    verbose: int | bool
-
-    def _solver(self, training: Training) -> dict[str, Any]:
-        """Checks the subclass's parameters, and returns them as the core's `Solver`."""
-        raise NotImplementedError
-
-    def _is_literal(self) -> bool:
-        """Whether this is a paper's estimator on raw X and y, which takes only numbers."""
-        return False
-
-    def _learn_columns(self, X: Any) -> Columns:
-        categorical = getattr(self, "categorical_features", None)
-        columns = Columns.learn(X, categorical, getattr(self, "periodic", None))
-        if self._is_literal() and "category" in columns.kinds:
-            name = columns.names[columns.kinds.index("category")]
-            raise ValueError(f"column {name!r} is a category; a literal fit takes only numbers")
-        return columns
-
-    def _jobs(self) -> int | None:
-        if self.n_jobs == 0:
-            raise ValueError("n_jobs must not be 0; use None or -1 for all allowed cores")
-        return None if self.n_jobs is None else _checks.integer("n_jobs", self.n_jobs, -(2**31))
-
-    def _task(self, training: Training, output: int) -> dict[str, Any]:
-        """The core's `Task` for one output."""
-        automatic = isinstance(self.bound, str) and self.bound == "auto"
-        return {
-            "schema": {
-                "columns": training.columns.described(),
-                "target": training.outputs[output],
-                "missing": not self._is_literal(),
-            },
-            "split": training.split,
-            "bound": "auto" if automatic else {"range": _interval(self.bound)},
-            "seed": int(check_random_state(self.random_state).randint(2**31)),
-        }
-
-    def _adopt(
-        self, training: Training, results: list[tuple[_sievefit.Model, dict[str, Any]]]
-    ) -> Self:
-        """Makes the core's models and reports this estimator's fitted state."""
-        models, reports = [model for model, _ in results], [report for _, report in results]
-        if callable(self.bound):
-            rows = reports[0]["weight" if self._is_literal() else "rows"]
-            models = [model.truncated(_interval(float(self.bound(rows)))) for model in models]
-        levels = _known_levels(models, training)
-        self._fitted = Fitted(
-            training.columns, training.outputs, training.flat, models, reports, levels
-        )
-        return self
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Fits the model.
-
-        Parameters
-        ----------
-        X : array or data frame of shape (rows, columns)
-        y : array or data frame of shape (rows,) or (rows, outputs)
-        sample_weight : array of shape (rows,), optional
-            Weight 2 equals the row twice, and weight 0 no row.
-        groups : array of shape (rows,), optional
-            Rows of one group are held out together.
-        """
-        columns = self._learn_columns(X)
-        training = in_memory(X, y, sample_weight, groups, self.cv, columns, type(self).__name__)
-        solver, jobs = self._solver(training), self._jobs()
-        results = [
-            _sievefit.fit(training.rows(k), self._task(training, k), solver, jobs, None)
-            for k in range(len(training.outputs))
-        ]
-        return self._adopt(training, results)
-
+class BaseRegressor(FittingRegressor):
     @property
     def _state(self) -> Fitted:
         try:
@@ -144,15 +39,31 @@ class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         except AttributeError:
             raise NotFittedError(f"This {type(self).__name__} is not fitted; call fit") from None
 
-    def _each_output(self, X: Any, method: Callable[..., Array], *arguments: Any) -> Array:
+    def _each_output(self, method: str, arguments: tuple[Any, ...], X: Any) -> Array:
         state = self._state
+        if is_dask(X):
+            from sievefit import _dask
+
+            # A copy, so that a later fit does not change what is already promised.
+            worker = type(self).__new__(type(self))
+            worker.__dict__.update(self.__dict__, n_jobs=1)
+            return _dask.lazily(partial(worker._each_output, method, arguments), X)  # type: ignore[no-any-return]
         x = state.columns.matrix(X, type(self).__name__)
-        results = [method(model, x, *arguments, self.n_jobs) for model in state.models]
+        results = [getattr(model, method)(x, *arguments, self.n_jobs) for model in state.models]
         return results[0] if state.flat else np.stack(results, axis=1)
 
     def predict(self, X: Any) -> Array:
-        """The predictions, of shape (rows,) or (rows, outputs)."""
-        return self._each_output(X, _sievefit.Model.predict)
+        """The predictions, of shape (rows,) or (rows, outputs). For Dask input they stay lazy."""
+        return self._each_output("predict", (), X)
+
+    @available_if(_holds_rows_out)
+    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
+        """Intervals that should hold a new y with probability `level`, on average over rows.
+
+        The shape is (rows, 2) or (rows, outputs, 2). A literal fit and `partial_fit` hold no rows
+        out, and so have no such method.
+        """
+        return self._each_output("interval", (level,), X)
 
     def gradient(self, X: Any) -> Array:
         """The derivatives of `predict`, of shape (rows, columns) or (rows, outputs, columns).
@@ -160,7 +71,63 @@ class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         They are in the units of X and y, with dates in seconds. A categorical column has NaN; a
         missing value, or a prediction that is truncated, has zero.
         """
-        return self._each_output(X, _sievefit.Model.gradient)
+        return self._each_output("gradient", (), X)
+
+    def effect(
+        self, X: Any, columns: Any, *, points: int = 50, level: float | None = 0.9, output: int = 0
+    ) -> _effects.Effect:
+        """The mean prediction over rows of X as one column, or a pair, runs over a grid.
+
+        The result has `values` (a grid for each column), `mean`, and `band`: the mean ends of the
+        prediction intervals at `level`.
+        """
+        return _effects.effect(self._state, X, columns, points, level, output, self._jobs())
+
+    def summary(self) -> str:
+        """A report: what was chosen and why, the held-out error, and the columns' importances."""
+        return _summary.summary(type(self).__name__, self._state)
+
+    def terms(self) -> list[dict[str, Any]]:
+        """A row for each term, ready for a data frame's constructor.
+
+        Each has its `output`, `kind`, `coefficient` in the units of y (for a linear term, per unit
+        of its column), the `columns` that it uses, and `term`, which says where it acts.
+        """
+        return _terms.table(self._state)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the model to exactly `path`, whole or not at all, for `sievefit.load`."""
+        parameters = self.get_params(deep=False).items()
+        name = next(base for base in type(self).__mro__ if base.__module__.startswith("sievefit."))
+        content = {
+            "estimator": name.__name__,
+            "parameters": {key: _parameters.plain(value) for key, value in parameters},
+            "fitted": self._state.tree(),
+        }
+        data, target = _container.pack(content), Path(path).resolve()
+        draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+        try:
+            with draft.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def to_onnx(self) -> "onnx.ModelProto":
+        """`predict` as an ONNX model in double precision. It needs the `onnx` extra.
+
+        A table of numbers enters as one input, "X". With strings or dates, each column is an input
+        of shape (rows, 1) under its own name; dates are int64 microseconds since 1970, in UTC.
+        """
+        from sievefit._onnx import export
+
+        return export(self._state)
 
     def _per_output(self, read: Callable[[dict[str, Any]], Any]) -> Any:
         """A fitted attribute from each output's report: a list if `y` had two dimensions."""
@@ -178,8 +145,16 @@ class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return np.array(self._state.columns.names, dtype=object)
 
     @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the total effect on the predictions, averaged over outputs."""
+        shares = [report["importances"] for report in self._state.reports]
+        if not all(shares):
+            raise AttributeError("this fit held no rows out, so it has no importances")
+        return np.asarray(np.mean(shares, axis=0))
+
+    @property
     def n_terms_(self) -> int:
-        """The distinct terms in all members, parts and outputs; the constant is not one."""
+        """The distinct terms in all members, parts and outputs."""
         return sum(model.n_terms for model in self._state.models)
 
     @property
@@ -195,11 +170,3 @@ class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 for key, value in report["path"].items()
             }
         )
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fitted")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = not self._is_literal()
-        return tags

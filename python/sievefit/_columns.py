@@ -59,6 +59,8 @@ def _series_kind(series: nw.Series[Any]) -> Kind:
 class Columns:
     names: list[str]
     kinds: list[Kind]
+    types: list[str]
+    """The kinds that the values themselves have, before the user's say."""
     named: bool
     """Whether the names are the user's, and so are matched in later frames."""
 
@@ -80,7 +82,8 @@ class Columns:
             )
         given = [] if frame is None else list(frame.columns)
         named = bool(given) and all(isinstance(name, str) for name in given)
-        columns = cls(given if named else [f"x{k}" for k in range(len(kinds))], kinds, named)
+        names = given if named else [f"x{k}" for k in range(len(kinds))]
+        columns = cls(names, kinds, list(map(str, kinds)), named)
 
         if isinstance(categorical, str):
             raise TypeError("categorical_features must be a list of columns, not one name")
@@ -132,6 +135,8 @@ class Columns:
 
     def matrix(self, X: Any, owner: str, codes: Codes | None = None) -> Floats:
         """`X` as floats: itself where it can be read in place. `codes` collects the levels."""
+        if type(X) is np.ndarray and X.shape[1:] == (len(self.names),) and X.dtype.kind == "f":
+            return numbers(X, "X")
         frame = as_frame(X)
         if frame is None:
             table = _as_table(X)
@@ -141,9 +146,7 @@ class Columns:
             values: list[Any] = list(table.T)
         else:
             places = self._places(frame, owner)
-            if 0 < len(frame) <= _FEW_ROWS and all(
-                kind in ("number", "category") for kind in self.kinds
-            ):
+            if 0 < len(frame) <= _FEW_ROWS and "time" not in self.types:
                 table = dense(X, "X")
                 values = [table[:, k] for k in places]
             else:

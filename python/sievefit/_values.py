@@ -16,6 +16,8 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 
 _EPOCH = np.datetime64(0, "s")
 _SECOND = np.timedelta64(1, "s")
+# The levels whose codes are remembered. Any more are hashed each time that they occur.
+_MOST_LEVELS = 1 << 20
 _NATIVE = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -96,7 +98,7 @@ class Codes(dict[Any, float]):
 
     def __missing__(self, level: Any) -> float:
         code = level_code(level)
-        if not math.isnan(code):
+        if not math.isnan(code) and len(self) < _MOST_LEVELS:
             self[level] = code
         return code
 

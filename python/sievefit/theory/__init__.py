@@ -17,6 +17,15 @@ from sievefit.theory._operators import (
     spectral_projection,
     spectrum,
 )
+from sievefit.theory._series import (
+    SquasherNetwork,
+    TruncationSchedule,
+    cosine_squasher,
+    n_terms_consistent,
+    n_terms_mean_square,
+    n_terms_uniform,
+    squasher_network,
+)
 
 __all__ = [
     "Choice",
@@ -25,13 +34,20 @@ __all__ = [
     "Rate",
     "SmaleZhou",
     "Spectrum",
+    "SquasherNetwork",
     "Steps",
+    "TruncationSchedule",
     "accuracy_confidence",
     "convergence_rate",
+    "cosine_squasher",
     "exact_estimator",
     "hull_projection",
+    "n_terms_consistent",
+    "n_terms_mean_square",
+    "n_terms_uniform",
     "penalized_choice",
     "relaxed_greedy",
     "spectral_projection",
     "spectrum",
+    "squasher_network",
 ]

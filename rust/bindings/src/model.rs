@@ -51,11 +51,10 @@ impl PyModel {
         Ok(pythonize(py, &self.0)?)
     }
 
-    fn __getnewargs__<'py>(
-        &self,
-        py: Python<'py>,
-    ) -> PyResult<(Bound<'py, PyAny>, Option<Py<PyAny>>)> {
-        Ok((self.state(py)?, kernels::attached(py, &self.0)))
+    /// The function of a user's kernel, if the model has one.
+    #[getter]
+    fn kernel(&self, py: Python<'_>) -> Option<Py<PyAny>> {
+        kernels::attached(py, &self.0)
     }
 
     /// The same model with another bound.

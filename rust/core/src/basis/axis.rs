@@ -88,7 +88,8 @@ impl Axis {
                 let k = order as f64;
                 let (inverse, factor) = (1.0 / k, 2.0 * rate * (2.0 * k + 1.0).sqrt());
                 let state = values.iter_mut().zip(&mut derivatives).zip(&u);
-                for (slope, ((p, dp), u)) in slopes.col_as_slice_mut(order - 1).iter_mut().zip(state)
+                for (slope, ((p, dp), u)) in
+                    slopes.col_as_slice_mut(order - 1).iter_mut().zip(state)
                 {
                     (*p, *dp) = (u * *p + (u * u - 1.0) * *dp * inverse, k * *p + u * *dp);
                     *slope = factor * *dp;

@@ -119,7 +119,8 @@ impl Line {
             for (found, lines) in buffer.chunks_mut(cells).zip(blocks(lines, 2)) {
                 self.fft.process_with_scratch(found, &mut scratch);
                 if let Route::Weighed(weights) = route {
-                    let [re, im] = [lines.start, lines.end - 1].map(|line| column_of(weights, line));
+                    let [re, im] =
+                        [lines.start, lines.end - 1].map(|line| column_of(weights, line));
                     for ((&entry, re), im) in self.entries.iter().zip(re).zip(im) {
                         let value = &mut found[entry as usize];
                         *value = Complex64::new(value.re * re, value.im * im);
@@ -166,7 +167,12 @@ impl Line {
     }
 
     /// Transforms each row into a column: coefficients to the grid, or the transpose of that.
-    pub(super) fn apply(&self, context: &Context, to_grid: bool, from: MatRef<f64>) -> Result<Mat<f64>> {
+    pub(super) fn apply(
+        &self,
+        context: &Context,
+        to_grid: bool,
+        from: MatRef<f64>,
+    ) -> Result<Mat<f64>> {
         if self.fft.len() == 1 {
             return Ok(from.transpose().to_owned());
         }
@@ -206,9 +212,10 @@ impl Plane {
     ) -> Result<Mat<f64>> {
         let [along, across] = &self.0;
         let half = across.apply(context, true, coefficients)?;
-        let half = along.in_parallel(context, half.as_ref(), along.waves.len(), |first, from, to| {
-            along.run(from, to, Route::Weighed(weights.get(.., first..)));
-        })?;
+        let half =
+            along.in_parallel(context, half.as_ref(), along.waves.len(), |first, from, to| {
+                along.run(from, to, Route::Weighed(weights.get(.., first..)));
+            })?;
         Ok(across.apply(context, false, half.as_ref())?.transpose().to_owned())
     }
 }

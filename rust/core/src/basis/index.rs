@@ -199,7 +199,8 @@ impl IndexSet {
         }
         let mut graded = Vec::new();
         self.walk(&mut Vec::new(), (0, level.into()), &mut |term, level| {
-            let degrees = term.iter().map(|&(axis, order)| self.axes[axis as usize].0.degree(order));
+            let degrees =
+                term.iter().map(|&(axis, order)| self.axes[axis as usize].0.degree(order));
             graded.push(((level, degrees.sum::<u32>()), term.clone()));
             true
         });

@@ -41,7 +41,8 @@ fn window_transform(angle: f64) -> f64 {
 /// Each tap as a polynomial in an offset in [-1, 1], by Chebyshev interpolation; highest power
 /// first, with zeros after the last tap.
 static POLYNOMIALS: LazyLock<[[f64; 16]; POWERS]> = LazyLock::new(|| {
-    let nodes: [f64; POWERS] = std::array::from_fn(|i| (PI * (i as f64 + 0.5) / POWERS as f64).cos());
+    let nodes: [f64; POWERS] =
+        std::array::from_fn(|i| (PI * (i as f64 + 0.5) / POWERS as f64).cos());
     let mut table = [[0.0; 16]; POWERS];
     for tap in 0..TAPS {
         // Newton's divided differences, then their expansion in powers.
@@ -141,7 +142,10 @@ impl Grid {
         let ([along, across], [height, width]) = (self.features(), self.shape());
         let term = |at: usize| {
             let factors = [(along, at % height), (across, at / height)].into_iter();
-            factors.filter(|factor| factor.1 > 0).map(|(k, order)| (k as u32, order as u32)).collect()
+            factors
+                .filter(|factor| factor.1 > 0)
+                .map(|(k, order)| (k as u32, order as u32))
+                .collect()
         };
         (0..height * width).map(term).collect()
     }
@@ -154,7 +158,9 @@ impl Grid {
     pub fn plane(&self) -> Plane {
         Plane([0, 1].map(|k| {
             let points = -(HALF as isize)..self.points()[k] as isize - HALF as isize;
-            Line::new(self.functions()[k], self.cells[k], points, |angle| 1.0 / window_transform(angle))
+            Line::new(self.functions()[k], self.cells[k], points, |angle| {
+                1.0 / window_transform(angle)
+            })
         }))
     }
 

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::sin_cos;
 use super::{Axis, Family, Term, TermMap, highest_orders};
-use crate::runtime::simd::{Simd, SimdBase, SimdFloat, Vector, splat};
 use crate::runtime::blocks;
+use crate::runtime::simd::{Simd, SimdBase, SimdFloat, Vector, splat};
 use crate::vectorize;
 
 /// The widest vector. Columns hold a whole number of these.
@@ -63,7 +63,8 @@ impl Table {
         let start = |slot: u32| self.start + slot as usize * self.height;
         let ranges = slots.map(|slot| start(slot)..start(slot) + self.height);
         let [to, a, b] = self.values.get_disjoint_mut(ranges).expect("slots are distinct");
-        let (to, a, b) = (to.as_chunks_mut::<LANES>().0, a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+        let (to, a, b) =
+            (to.as_chunks_mut::<LANES>().0, a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
         for ((to, a), b) in to.iter_mut().zip(a.0).zip(b.0) {
             *to = std::array::from_fn(|i| a[i] * b[i]);
         }
@@ -119,7 +120,8 @@ impl Ladder {
                 for (&slot, &(a, b)) in self.slots.iter().zip(&self.steps) {
                     let (a, b) = (splat::<f64, S>(simd, a), splat::<f64, S>(simd, b));
                     for i in 0..N {
-                        (before[i], last[i]) = (last[i], (a * t[i]).mul_sub(last[i], b * before[i]));
+                        (before[i], last[i]) =
+                            (last[i], (a * t[i]).mul_sub(last[i], b * before[i]));
                     }
                     table.store::<S, N>(slot, at, last);
                 }
@@ -247,7 +249,12 @@ impl Tree {
     }
 
     /// Calls `visit` with the first row and the design of each block of at most `rows` rows.
-    pub fn each_block(&self, z: MatRef<f64>, rows: usize, mut visit: impl FnMut(usize, MatRef<f64>)) {
+    pub fn each_block(
+        &self,
+        z: MatRef<f64>,
+        rows: usize,
+        mut visit: impl FnMut(usize, MatRef<f64>),
+    ) {
         let rows = rows.min(((1 << 21) / self.slots.max(1)).max(LANES));
         let mut table = Table::new(rows.min(z.nrows()), self.slots);
         for block in blocks(0..z.nrows(), rows) {

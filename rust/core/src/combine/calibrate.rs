@@ -77,7 +77,7 @@ fn fit_spread(problem: &Problem, model: &Model, held_out: &[f64]) -> Result<Spre
         keys: None,
     };
     let budget = Budget { max_terms: Some(terms), ..Budget::default() };
-    let settings = greedy::Settings { budget, members: Some(2), penalty: None };
+    let settings = greedy::Settings { budget, members: Some(2), ..Default::default() };
     let fit = greedy::fit(&Problem::new(context, &task, &batch), &settings)?;
     let mut root = Sum { intercept: fit.units.offset, parts: Vec::new() };
     root.add(fit.units.scale, fit.sum);

@@ -1,12 +1,14 @@
-//! From a solver's fit to a finished model.
+//! The front door, and the way from any solver's fit to a finished model.
 
 mod calibrate;
 mod importance;
+mod sieve;
+mod stack;
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::Model;
-use crate::problem::{Bound, Fit, Problem};
+use crate::problem::{Bound, Budget, Fit, Problem};
 use crate::selection::Path;
 use crate::source::Extent;
 use crate::table::Schema;
@@ -20,6 +22,7 @@ pub enum Solver {
     Relaxed(relaxed::Settings),
     Ridge(ridge::Settings),
     Series(series::Settings),
+    Sieve(Budget),
 }
 
 /// What a fit says of itself.
@@ -42,6 +45,7 @@ impl Solver {
             Self::Relaxed(settings) => relaxed::fit(problem, settings),
             Self::Ridge(settings) => ridge::fit(problem, settings),
             Self::Series(settings) => series::fit(problem, settings),
+            Self::Sieve(budget) => sieve::fit(problem, budget),
         }
     }
 }

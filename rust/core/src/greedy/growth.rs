@@ -64,6 +64,20 @@ fn median_error(predictions: &[f64], y: &[f64]) -> f64 {
     errors.get(errors.len() / 2).copied().unwrap_or(1.0)
 }
 
+/// Whether the held-out risk at `cap` terms would still be well above `rival`, if it fell as a
+/// power of the size somewhat faster than it has lately.
+fn out_of_reach(path: &Path, cap: usize, rival: f64) -> bool {
+    let points = path.size.iter().zip(&path.held_out_risk).filter(|(_, risk)| !risk.is_nan());
+    let points: Vec<(f64, f64)> = points.map(|(&size, &risk)| (size as f64, risk)).collect();
+    let [_, _, _, (earlier_size, earlier), _, _, (size, risk)] =
+        points[points.len().saturating_sub(7)..]
+    else {
+        return false;
+    };
+    let power = 1.3 * (earlier / risk).ln().max(0.0) / (size / earlier_size).ln();
+    risk * (cap as f64 / size).powf(-power) > 2.0 * rival
+}
+
 pub fn grow(
     problem: &Problem,
     settings: &Settings,
@@ -149,6 +163,8 @@ pub fn grow(
             break plan.limit;
         } else if penalty.is_some() && batch > 0 && size == before && active == blocks.len() {
             break Stop::Penalty;
+        } else if settings.rival.is_some_and(|rival| out_of_reach(&path, plan.cap * count, rival)) {
+            break Stop::Rival;
         } else if stale >= PATIENCE - usize::from(atoms > DEAR_ATOMS) && 16 * atoms * atoms > rows {
             break if penalty.is_some() { Stop::Penalty } else { Stop::HeldOutRisk };
         }

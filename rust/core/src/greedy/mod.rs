@@ -43,6 +43,9 @@ pub struct Settings {
     pub members: Option<usize>,
     /// A, in the units of `y` squared. It picks the size in place of held-out risk.
     pub penalty: Option<f64>,
+    /// The standardised held-out risk of another model. Growth stops if it is out of reach.
+    #[serde(skip)]
+    pub rival: Option<f64>,
 }
 
 /// The median and a quantile-based spread, which gross errors in `y` do not move.

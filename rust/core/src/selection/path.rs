@@ -22,6 +22,8 @@ pub enum Stop {
     SizeLimit,
     MaxTerms,
     MaxTime,
+    /// At its pace it would not have come near another model.
+    Rival,
 }
 
 /// Mean squared errors of a growing family of models, in the units of `y` squared once it leaves

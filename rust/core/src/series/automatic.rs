@@ -52,22 +52,40 @@ impl Contest<'_> {
     fn sparse(&self, scorer: &Scorer, usual_terms: usize) -> Result<Candidate> {
         let fitted = scorer.holdouts.iter().map(|holdout| holdout.train.len()).min().unwrap_or(0);
         let most_terms = self.most_terms.min(2 * fitted / 3).min(1024);
-        let degree = if let Some(Size::Degree(degree)) = self.settings.size { degree } else { u32::MAX };
+        let degree =
+            if let Some(Size::Degree(degree)) = self.settings.size { degree } else { u32::MAX };
         let (mut best, mut tried) = (None::<Candidate>, Vec::new());
-        for (family, warped) in [(Family::Legendre, false), (Family::Legendre, true), (Family::Cosine, true)] {
+        for (family, warped) in
+            [(Family::Legendre, false), (Family::Legendre, true), (Family::Cosine, true)]
+        {
             let frame = self.frame(family, warped);
             let rival = best.as_ref().map(|best| &best.found.path);
-            if tried.contains(&frame.axes) || rival.is_some_and(|path| path.score(path.chosen) < CLOSE) {
+            if tried.contains(&frame.axes)
+                || rival.is_some_and(|path| path.score(path.chosen) < CLOSE)
+            {
                 continue;
             }
             tried.push(frame.axes.clone());
             let interactions = self.settings.interactions.unwrap_or(usize::MAX);
-            let scope = Scope { frame: &frame, limits: self.resolutions.clone(), interactions, degree };
+            let scope =
+                Scope { frame: &frame, limits: self.resolutions.clone(), interactions, degree };
             let (context, settings) = (self.problem.context, self.settings);
             let usual_terms = usual_terms.min(most_terms);
-            let found = Growth { context, scorer, scope, settings, usual_terms, most_terms }.run(rival)?;
-            if knob("TRACE", 0.0) > 0.0 { eprintln!("{family:?} {warped} {} of {} {:.3e} {:?}", found.path.size[found.path.chosen], found.path.size.last().unwrap(), found.path.score(found.path.chosen).sqrt(), self.problem.started.elapsed()); }
-            if best.as_ref().is_none_or(|best| beats(self.sample, &found.held_out, &best.found.held_out, 0.5)) {
+            let found =
+                Growth { context, scorer, scope, settings, usual_terms, most_terms }.run(rival)?;
+            if knob("TRACE", 0.0) > 0.0 {
+                eprintln!(
+                    "{family:?} {warped} {} of {} {:.3e} {:?}",
+                    found.path.size[found.path.chosen],
+                    found.path.size.last().unwrap(),
+                    found.path.score(found.path.chosen).sqrt(),
+                    self.problem.started.elapsed()
+                );
+            }
+            if best
+                .as_ref()
+                .is_none_or(|best| beats(self.sample, &found.held_out, &best.found.held_out, 0.5))
+            {
                 best = Some(Candidate { method: "sparse", frame, found });
             }
         }
@@ -77,7 +95,8 @@ impl Contest<'_> {
     /// Ridge regression on every feature, where that is a series that the settings allow.
     fn linear(&self) -> Result<Option<Candidate>> {
         let (frame, sample) = (self.frame(Family::Legendre, false), self.sample);
-        let varying = || (0..frame.axes.len()).filter(|&k| frame.features[k].role != Role::Constant);
+        let varying =
+            || (0..frame.axes.len()).filter(|&k| frame.features[k].role != Role::Constant);
         let allowed = frame.axes.iter().all(|axis| axis.family == Family::Legendre)
             && (1..self.most_terms.min(MOST_DENSE)).contains(&varying().count())
             && self.settings.smoothing.is_none()
@@ -87,12 +106,21 @@ impl Contest<'_> {
         }
         let LinearFit { ridge, mut held_out, .. } = LinearFit::new(sample, &frame.encoder)?;
         // The term of order one is sqrt(3) / radius times the centred feature.
-        let each = varying().map(|k| (vec![(k as u32, 1)], 3.0 * ridge / frame.axes[k].radius().powi(2)));
-        let (terms, ridge): (Vec<Term>, Vec<f64>) = [(Term::new(), 0.0)].into_iter().chain(each).unzip();
+        let each =
+            varying().map(|k| (vec![(k as u32, 1)], 3.0 * ridge / frame.axes[k].radius().powi(2)));
+        let (terms, ridge): (Vec<Term>, Vec<f64>) =
+            [(Term::new(), 0.0)].into_iter().chain(each).unzip();
         if sample.split != Split::Random {
-            let judge = Judge::new(self.problem.context, sample, (&frame, &terms), sample.weight_unit * sample.rows() as f64)?;
+            let judge = Judge::new(
+                self.problem.context,
+                sample,
+                (&frame, &terms),
+                sample.weight_unit * sample.rows() as f64,
+            )?;
             let means: Vec<f64> = ridge.iter().map(|ridge| ridge / sample.rows() as f64).collect();
-            if judge.has_folds() { held_out = judge.predictions(self.problem.context, (None, &means), terms.len())?; }
+            if judge.has_folds() {
+                held_out = judge.predictions(self.problem.context, (None, &means), terms.len())?;
+            }
         }
         let mut path = Path::default();
         path.push(terms.len(), f64::NAN, sample.risk(&held_out), f64::NAN);
@@ -118,24 +146,44 @@ impl Contest<'_> {
             members.push((vec![0], vec![0.0]));
         }
         let (terms, penalty) = (union.terms, self.settings.penalty());
-        let sums = self.problem.reduce(summand(&frame, self.sample.units, method(&frame, &terms, None)))?;
+        let sums = self.problem.reduce(summand(
+            &frame,
+            self.sample.units,
+            method(&frame, &terms, None),
+        ))?;
         let normal = Normal::new(context, (&frame, &terms), None, &sums)?;
         let mut coefficients = vec![0.0; terms.len()];
         for (places, ridge) in &members {
-            let entry = |i: usize, j: usize| normal.gram[(places[i].max(places[j]), places[i].min(places[j]))];
+            let entry = |i: usize, j: usize| {
+                normal.gram[(places[i].max(places[j]), places[i].min(places[j]))]
+            };
             let gram = Mat::from_fn(places.len(), places.len(), entry);
             let each = |(&place, ridge): (&usize, &f64)| match penalty {
                 Some(penalty) => penalty.of(&frame.axes, &terms[place]),
                 None => ridge * self.sample.weight_unit / normal.weight,
             };
             let ridge: Vec<f64> = places.iter().zip(ridge).map(each).collect();
-            let factor = Factor::new(context, gram.as_ref(), &guarded(&ridge), &pick(&normal.right, places))?;
+            let factor = Factor::new(
+                context,
+                gram.as_ref(),
+                &guarded(&ridge),
+                &pick(&normal.right, places),
+            )?;
             for (&place, coefficient) in places.iter().zip(factor.coefficients(places.len())) {
                 coefficients[place] += coefficient / members.len() as f64;
             }
         }
         let Found { held_out, path, .. } = found;
-        Ok(Solution { method: name, frame, terms, coefficients, penalty, held_out, path, ..Default::default() })
+        Ok(Solution {
+            method: name,
+            frame,
+            terms,
+            coefficients,
+            penalty,
+            held_out,
+            path,
+            ..Default::default()
+        })
     }
 
     /// A frame of sines and cosines in one or two variables, if the table and settings allow one.
@@ -151,15 +199,19 @@ impl Contest<'_> {
         let scorer = &Scorer::new(sample, sample.rows(), problem.walls()?);
         let most_terms = self.most_terms.min(MOST_SPECTRAL).min(4 * sample.rows());
         let tops = self.resolutions.clone();
-        let search = Search { context, scorer, frame: &frame, settings, tops, most_terms, terms: None };
+        let search =
+            Search { context, scorer, frame: &frame, settings, tops, most_terms, terms: None };
         let Some((trial, path)) = search.run()? else { return Ok(None) };
         if !beats(sample, &trial.held_out, rival, 0.5) {
             return Ok(None);
         }
         let grid = trial.grid.clone();
-        let spread = problem.reduce(summand(&frame, sample.units, Method::Spread(grid.doubled())))?;
-        let system = Toeplitz::new(context, grid.clone(), &moments(context, &grid, &spread)?, None)?;
-        let (penalty, solved) = trial.refit(context, &system, search.growth(problem.extent()?.weight))?;
+        let spread =
+            problem.reduce(summand(&frame, sample.units, Method::Spread(grid.doubled())))?;
+        let system =
+            Toeplitz::new(context, grid.clone(), &moments(context, &grid, &spread)?, None)?;
+        let (penalty, solved) =
+            trial.refit(context, &system, search.growth(problem.extent()?.weight))?;
         Ok(Some(Solution {
             method: "spectral",
             terms: grid.terms(),
@@ -176,7 +228,8 @@ impl Contest<'_> {
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let (context, sample) = (problem.context, problem.sample()?);
     check_domain(&sample.columns, settings, problem.extent()?)?;
-    let learned = [sample.encoder(context, Warp::Never)?, sample.encoder(context, Warp::WhereUneven)?];
+    let learned =
+        [sample.encoder(context, Warp::Never)?, sample.encoder(context, Warp::WhereUneven)?];
     let stated = if let Some(Size::Terms(count)) = settings.size { Some(count) } else { None };
     let most_terms = settings.max_terms.into_iter().chain(stated).min().unwrap_or(usize::MAX);
     let resolutions =
@@ -184,20 +237,25 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let contest = Contest { problem, settings, sample, learned, resolutions, most_terms };
 
     // The search grows with the table, so that it stays a small multiple of reading it.
-    let rows = sample.rows().min((sample.rows() / 8).clamp(knob("ROWS", 16384.0) as usize, 1 << 17));
+    let rows =
+        sample.rows().min((sample.rows() / 8).clamp(knob("ROWS", 16384.0) as usize, 1 << 17));
     let (scorer, plane) = (Scorer::new(sample, rows, problem.walls()?), contest.plane());
-    let usual_terms = if plane.is_some() { 96 } else { (rows / 256).max(knob("USUAL", 320.0) as usize) };
+    let usual_terms =
+        if plane.is_some() { 96 } else { (rows / 256).max(knob("USUAL", 320.0) as usize) };
     let mut best = context.install(|| contest.sparse(&scorer, usual_terms))?;
     if let Some(linear) = contest.linear()? {
         // The sparse risk is the least of many, so it must win by a margin, unless it is a constant.
         let path = &best.found.path;
         let errors = if path.size[path.chosen] == 1 { -1.0 } else { knob("MARGIN", 1.5) };
-        if path.score(path.chosen) > EXACT && !beats(sample, &best.found.held_out, &linear.found.held_out, errors) {
+        if path.score(path.chosen) > EXACT
+            && !beats(sample, &best.found.held_out, &linear.found.held_out, errors)
+        {
             best = linear;
         }
     }
     let open = best.found.path.score(best.found.path.chosen) >= CLOSE;
-    let spectral = plane.filter(|_| open).map(|frame| contest.spectral(frame, &best.found.held_out));
+    let spectral =
+        plane.filter(|_| open).map(|frame| contest.spectral(frame, &best.found.held_out));
     let solution = match spectral.transpose()?.flatten() {
         Some(solution) => solution,
         None => contest.refit(best)?,

@@ -76,11 +76,13 @@ impl<'a> Judge<'a> {
         (frame, terms): (&Frame, &[Term]),
         weight: f64,
     ) -> Result<Self> {
-        let (size, rows) = (terms.len(), sample.rows().min(MOST_ROWS).min(DESIGN_VALUES / terms.len()));
+        let (size, rows) =
+            (terms.len(), sample.rows().min(MOST_ROWS).min(DESIGN_VALUES / terms.len()));
         let z = sample.encode(&frame.encoder, rows);
         let tree = Tree::new(&frame.axes, terms);
         let shares: Vec<f64> = sample.raw_weights[..rows].iter().map(|w| w / weight).collect();
-        let splits = if sample.split == Split::Random { vec![] } else { holdouts(sample, rows, true) };
+        let splits =
+            if sample.split == Split::Random { vec![] } else { holdouts(sample, rows, true) };
         let folds = context.map(splits, |holdout| {
             let Rows { z, mut y, .. } = Rows::new(sample, &z, &holdout.train);
             let (mut design, mut gram) = (tree.design(z.as_ref()), Mat::zeros(size, size));

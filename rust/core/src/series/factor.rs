@@ -46,7 +46,8 @@ impl Factor {
             let (done, own) = (done.as_ref(), rest.as_mut().subcols_mut(0, panel.len()));
             add_product(own, -1.0, done, done.subrows(0, panel.len()).transpose());
             for j in panel.clone() {
-                let (done, rest) = lower.get_mut(j.., panel.start..).split_at_col_mut(j - panel.start);
+                let (done, rest) =
+                    lower.get_mut(j.., panel.start..).split_at_col_mut(j - panel.start);
                 let done = done.as_ref();
                 add_product(rest.subcols_mut(0, 1), -1.0, done, done.subrows(0, 1).transpose());
                 let values = &mut lower.col_as_slice_mut(j)[j..];
@@ -106,7 +107,8 @@ impl Factor {
         if self.lower.diagonal().column_vector().iter().any(|&root| root == DROPPED) {
             return 0.0;
         }
-        let mut vector: Vec<f64> = (0..self.lower.nrows()).map(|j| (j as f64 + 1.0).sin()).collect();
+        let mut vector: Vec<f64> =
+            (0..self.lower.nrows()).map(|j| (j as f64 + 1.0).sin()).collect();
         let mut length = 1.0;
         for _ in 0..3 {
             vector.iter_mut().for_each(|value| *value /= length);

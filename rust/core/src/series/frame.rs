@@ -72,7 +72,11 @@ pub(super) fn stated_domain(settings: &Settings, k: usize, column: &Column) -> O
 
 fn family_of(settings: &Settings, k: usize, column: &Column, default: Family) -> Family {
     let periodic = matches!(column.kind, Kind::Periodic(_));
-    if periodic { Family::Trig } else { settings.basis.get(k).copied().flatten().unwrap_or(default) }
+    if periodic {
+        Family::Trig
+    } else {
+        settings.basis.get(k).copied().flatten().unwrap_or(default)
+    }
 }
 
 /// Refuses rows outside a stated domain.
@@ -191,7 +195,11 @@ impl Frame {
                             continue;
                         }
                         let role = if knots.len() > 2 { Role::Warped } else { Role::Value };
-                        frame.push(feature(role, domain), family, (spline.start, end_height(&spline)));
+                        frame.push(
+                            feature(role, domain),
+                            family,
+                            (spline.start, end_height(&spline)),
+                        );
                         let transform = Transform::Spline(spline);
                         frame.encoder.inputs.push(Input { column: k, transform });
                         continue;
@@ -205,9 +213,10 @@ impl Frame {
                             let code = j >= levels.indicated.len();
                             let values = levels.table.iter().skip(j).step_by(levels.width);
                             let values = values.chain(levels.cross_fitted.iter().filter(|_| code));
-                            let domain = values.fold((-1e-9, 1e-9), |(low, high): (f64, f64), &v| {
-                                (low.min(v), high.max(v))
-                            });
+                            let domain = values
+                                .fold((-1e-9, 1e-9), |(low, high): (f64, f64), &v| {
+                                    (low.min(v), high.max(v))
+                                });
                             let role = if code { Role::Code } else { Role::Indicator };
                             frame.push(feature(role, domain), Family::Legendre, domain);
                         }

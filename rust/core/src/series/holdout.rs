@@ -84,7 +84,8 @@ impl<'a> Scorer<'a> {
 pub fn beats(sample: &Sample, ours: &[f64], theirs: &[f64], errors: f64) -> bool {
     let gain = |i: usize| (theirs[i] - sample.y[i]).powi(2) - (ours[i] - sample.y[i]).powi(2);
     let shared = (0..ours.len().min(theirs.len())).filter(|&i| !gain(i).is_nan());
-    let (gains, weights): (Vec<f64>, Vec<f64>) = shared.map(|i| (gain(i), sample.weights[i])).unzip();
+    let (gains, weights): (Vec<f64>, Vec<f64>) =
+        shared.map(|i| (gain(i), sample.weights[i])).unzip();
     let (mean, variance) = mean_and_variance(&gains, &weights);
     mean > errors * (variance / gains.len() as f64).sqrt()
 }

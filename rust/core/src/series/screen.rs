@@ -33,7 +33,8 @@ impl Scope<'_> {
     /// Whether a factor may join a term. Two features of one column never do.
     fn admits(&self, term: &Term, factor: (u32, u32)) -> bool {
         let column = |axis: u32| self.frame.features[axis as usize].column;
-        let degree = |&(axis, order): &(u32, u32)| self.frame.axes[axis as usize].family.degree(order);
+        let degree =
+            |&(axis, order): &(u32, u32)| self.frame.axes[axis as usize].family.degree(order);
         term.len() < self.interactions
             && term.iter().all(|other| column(other.0) != column(factor.0))
             && term.iter().chain([&factor]).map(degree).sum::<u32>() <= self.degree
@@ -65,10 +66,13 @@ impl Screen {
         terms.iter().for_each(|term| _ = listing.place(term));
         let mut factors = Vec::new();
         let mut parents = vec![0];
-        for ((top, &limit), axis) in highest_orders(terms, axes.len()).iter().zip(&scope.limits).zip(0..) {
+        for ((top, &limit), axis) in
+            highest_orders(terms, axes.len()).iter().zip(&scope.limits).zip(0..)
+        {
             let orders = 1..=limit.min(top + LOOKAHEAD);
             factors.extend(orders.map(|order| listing.place(&[(axis, order)])));
-            parents.extend((axes.len() <= FEW_AXES && limit > 0).then(|| listing.place(&[(axis, 1)])));
+            parents
+                .extend((axes.len() <= FEW_AXES && limit > 0).then(|| listing.place(&[(axis, 1)])));
         }
         let mut ranked: Vec<usize> = (1..terms.len()).collect();
         ranked.sort_by(|&a, &b| coefficients[b].abs().total_cmp(&coefficients[a].abs()));
@@ -139,7 +143,8 @@ impl Screen {
         handicap: impl Fn(&Term) -> f64,
     ) -> Vec<Term> {
         let terms = &self.listing.terms;
-        let handicaps = |of: &[usize]| of.iter().map(|&at| handicap(&terms[at])).collect::<Vec<_>>();
+        let handicaps =
+            |of: &[usize]| of.iter().map(|&at| handicap(&terms[at])).collect::<Vec<_>>();
         let (of_parents, of_factors) = (handicaps(&self.parents), handicaps(&self.factors));
         let mut scored = Vec::new();
         for (j, &factor) in self.factors.iter().enumerate() {

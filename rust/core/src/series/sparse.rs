@@ -57,7 +57,8 @@ pub struct Growth<'a> {
 
 impl Member {
     fn new(scorer: &Scorer, z: &Mat<f64>, holdout: &Holdout) -> Self {
-        let [train, test] = [&holdout.train, &holdout.test].map(|rows| Rows::new(scorer.sample, z, rows));
+        let [train, test] =
+            [&holdout.train, &holdout.test].map(|rows| Rows::new(scorer.sample, z, rows));
         let (weight, sum) = (train.weights.iter().sum::<f64>(), dot(&train.weights, &train.y));
         Self {
             choice: Choice { terms: vec![Term::new()], ridge: vec![0.0] },
@@ -95,7 +96,12 @@ impl Member {
                 });
                 let pool = pool.subrows(0, block.len()).transpose();
                 add_product(sums.get_mut(.., ..all), 1.0, pool, design);
-                add_product(column_mut(sums.col_as_slice_mut(all)), 1.0, pool, column(&rows.y[block]));
+                add_product(
+                    column_mut(sums.col_as_slice_mut(all)),
+                    1.0,
+                    pool,
+                    column(&rows.y[block]),
+                );
             });
             Ok(sums)
         };
@@ -113,16 +119,25 @@ impl Member {
     /// Adds up to `batch` terms.
     fn grow(&mut self, growth: &Growth, batch: usize) -> Result<()> {
         let (scope, old, rows) = (&growth.scope, self.right.len(), self.train.y.len());
-        let screen =
-            Screen::new(growth.context, (scope, &self.train), &self.choice.terms, &self.coefficients)?;
+        let screen = Screen::new(
+            growth.context,
+            (scope, &self.train),
+            &self.choice.terms,
+            &self.coefficients,
+        )?;
         let noise = screen.loss / rows.saturating_sub(old).max(1) as f64;
         let power = knob("HANDICAP", 0.3);
         let handicap = |term: &Term| growth.complexity(term).powf(power);
-        let pool = screen.shortlist(scope, knob("POOL", 3.0) as usize * batch + knob("POOL0", 16.0) as usize, handicap);
+        let pool = screen.shortlist(
+            scope,
+            knob("POOL", 3.0) as usize * batch + knob("POOL0", 16.0) as usize,
+            handicap,
+        );
         let terms = [self.choice.terms.clone(), pool].concat();
         let (gram, right) = self.widened(growth, &terms)?;
         let (a, b) = (knob("RIDGE", 1.0), knob("POWER", 2.0));
-        let ridge: Vec<f64> = terms.iter().map(|term| growth.ridge(term, noise * a, gram[(0, 0)], b)).collect();
+        let ridge: Vec<f64> =
+            terms.iter().map(|term| growth.ridge(term, noise * a, gram[(0, 0)], b)).collect();
 
         let factor = Cholesky::ridged(self.gram.as_ref(), |j| ridge[j])?;
         let mut forward = Forward::new(factor, gram.as_ref(), &right, |j| ridge[old + j]);
@@ -147,7 +162,8 @@ impl Member {
 
 impl Growth<'_> {
     fn complexity(&self, term: &Term) -> f64 {
-        let degree = |&(axis, order): &(u32, u32)| self.scope.frame.axes[axis as usize].family.degree(order);
+        let degree =
+            |&(axis, order): &(u32, u32)| self.scope.frame.axes[axis as usize].family.degree(order);
         term.iter().map(|factor| f64::from(1 + degree(factor))).product()
     }
 
@@ -180,7 +196,8 @@ impl Growth<'_> {
             let training = members.iter().map(Member::risk).sum::<f64>() / members.len() as f64;
             path.push(size, training, risk, f64::NAN);
             if best.is_none() || risk < 0.998 * path.held_out_risk[chosen] {
-                best = Some((members.iter().map(|member| member.choice.clone()).collect(), held_out));
+                best =
+                    Some((members.iter().map(|member| member.choice.clone()).collect(), held_out));
                 idle = 0;
             } else {
                 (path.chosen, idle) = (chosen, idle + 1);

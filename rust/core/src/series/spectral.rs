@@ -54,7 +54,12 @@ impl Trial {
     }
 
     /// Carries on to `system`, which has `growth` times the weight of a split.
-    pub fn refit(&self, context: &Context, system: &Toeplitz, growth: f64) -> Result<(Penalty, Solved)> {
+    pub fn refit(
+        &self,
+        context: &Context,
+        system: &Toeplitz,
+        growth: f64,
+    ) -> Result<(Penalty, Solved)> {
         let penalty = Penalty { strength: self.penalty.strength / growth, ..self.penalty };
         let mut convergence = convergence(&system.grid, 0.1 * self.risk / growth);
         convergence.steps *= 2;
@@ -89,7 +94,8 @@ impl Level<'_> {
             let convergence = convergence(&system.grid, from.map_or(0.01, |from| from.risk));
             let solved = system.solve(context, penalty, start.as_deref(), convergence)?;
             let mut values = vec![0.0; z.nrows()];
-            Surface::new(context, system.grid.clone(), &solved.coefficients)?.add_values(z, &mut values);
+            Surface::new(context, system.grid.clone(), &solved.coefficients)?
+                .add_values(z, &mut values);
             Ok((solved, values))
         };
         let (fits, values): (Vec<_>, Vec<_>) =
@@ -223,7 +229,15 @@ impl Search<'_> {
             let splits = context.map(splits.iter().map(|split| (&split.0, &split.1)), level)?;
             let level = Level { search: self, splits };
             let trial = level.tune(level.trial(penalty, last.as_ref())?, degree)?;
-            if knob("TRACE", 0.0) > 0.0 { eprintln!("{:?} {:?} {:.5} {:?}", grid.shape(), trial.penalty, trial.risk.sqrt(), std::time::SystemTime::now()); }
+            if knob("TRACE", 0.0) > 0.0 {
+                eprintln!(
+                    "{:?} {:?} {:.5} {:?}",
+                    grid.shape(),
+                    trial.penalty,
+                    trial.risk.sqrt(),
+                    std::time::SystemTime::now()
+                );
+            }
             if self.settings.smoothing.is_none() {
                 penalty = tense(&trial, degree, fitted as f64);
             }

@@ -83,7 +83,8 @@ impl<'a> Plan<'a> {
             Ok(terms) => (first, terms),
             Err(refusal) => {
                 let frame = frame(Family::Cosine)?;
-                let limits: Vec<u32> = frame.features.iter().map(|f| f.role.limit().min(1)).collect();
+                let limits: Vec<u32> =
+                    frame.features.iter().map(|f| f.role.limit().min(1)).collect();
                 Grid::new(&frame.axes, &limits).ok_or(refusal)?;
                 let terms = settings.index_set(&frame).terms(size, MOST_PLACES)?;
                 (frame, terms)
@@ -108,7 +109,8 @@ impl<'a> Plan<'a> {
 
     fn signature(&self) -> u64 {
         let axes = self.frame.axes.iter().zip(&self.frame.features);
-        let axes = axes.flat_map(|(axis, f)| [axis.family as u64, f.domain.0.to_bits(), f.domain.1.to_bits()]);
+        let axes = axes
+            .flat_map(|(axis, f)| [axis.family as u64, f.domain.0.to_bits(), f.domain.1.to_bits()]);
         let factors = self.terms.iter().flatten().map(|f| u64::from(f.0) << 32 | u64::from(f.1));
         // Fifty-two bits survive any reader of JSON.
         axes.chain(factors).fold(1, |hash, value| mix(hash ^ value)) >> 12
@@ -116,14 +118,21 @@ impl<'a> Plan<'a> {
 
     /// One pass, which draws the working sample too if rows are to be held out.
     fn read(&self, units: Units) -> Result<Vec<f64>> {
-        let (problem, holds_out) = (self.problem, !self.settings.is_literal() && !self.settings.partial);
+        let (problem, holds_out) =
+            (self.problem, !self.settings.is_literal() && !self.settings.partial);
         let (method, capacity) = match &self.route {
-            Route::Dense(layout) => (method(&self.frame, &self.terms, layout.as_deref()), SAMPLE_ROWS),
+            Route::Dense(layout) => {
+                (method(&self.frame, &self.terms, layout.as_deref()), SAMPLE_ROWS)
+            }
             Route::Spectral(grid) => (Method::Spread(grid.doubled()), Sample::capacity(2)),
         };
         problem.context.report("moments", 0, 1);
         let summand = summand(&self.frame, units, method);
-        let sums = if holds_out { problem.reduce_and_sample(summand, capacity) } else { problem.reduce(summand) }?;
+        let sums = if holds_out {
+            problem.reduce_and_sample(summand, capacity)
+        } else {
+            problem.reduce(summand)
+        }?;
         match &self.route {
             Route::Dense(_) => Ok(sums),
             Route::Spectral(grid) => moments(problem.context, grid, &sums),
@@ -134,7 +143,8 @@ impl<'a> Plan<'a> {
     /// if not, and `y` turns out to be awkward, the rows are read again.
     fn tally(&self, y_range: Option<(f64, f64)>) -> Result<Tally> {
         let (earlier, signature) = (self.settings.earlier.as_ref(), self.signature());
-        let mut units = earlier.map(|tally| tally.units).or(y_range.map(safe_units)).unwrap_or(Units::RAW);
+        let mut units =
+            earlier.map(|tally| tally.units).or(y_range.map(safe_units)).unwrap_or(Units::RAW);
         let mut sums = self.read(units)?;
         let extent = self.problem.extent()?.clone();
         check_domain(&self.problem.task.schema.columns, self.settings, &extent)?;
@@ -149,7 +159,10 @@ impl<'a> Plan<'a> {
             units = safe_units((low, high));
             sums = self.read(units)?;
         }
-        ensure!(sums.iter().all(|sum| sum.is_finite()), "the sums overflow; scale y or sample_weight down");
+        ensure!(
+            sums.iter().all(|sum| sum.is_finite()),
+            "the sums overflow; scale y or sample_weight down"
+        );
         Ok(Tally { signature, units, sums, extent })
     }
 
@@ -161,16 +174,25 @@ impl<'a> Plan<'a> {
         let least = factor.least_eigenvalue();
         if least.is_nan() || least < ILL_CONDITIONED {
             let rows = tally.extent.rows as usize;
-            let small = rows <= 1 << 17 && (rows + size) as f64 * (size * size) as f64 <= MOST_ROW_WORK;
+            let small =
+                rows <= 1 << 17 && (rows + size) as f64 * (size * size) as f64 <= MOST_ROW_WORK;
             factor = if small && !self.settings.partial {
                 let sample = problem.sample_of(rows)?;
                 let roots = sample.raw_weights.iter().map(|weight| (weight / normal.weight).sqrt());
                 let roots: Vec<f64> = roots.collect();
                 let mut design = Tree::new(&self.frame.axes, &self.terms).design(sample.x.as_ref());
                 for j in 0..size {
-                    design.col_as_slice_mut(j).iter_mut().zip(&roots).for_each(|(v, root)| *v *= root);
+                    design
+                        .col_as_slice_mut(j)
+                        .iter_mut()
+                        .zip(&roots)
+                        .for_each(|(v, root)| *v *= root);
                 }
-                let y = sample.raw_y.iter().zip(&roots).map(|(&y, root)| root * tally.units.standardise(y));
+                let y = sample
+                    .raw_y
+                    .iter()
+                    .zip(&roots)
+                    .map(|(&y, root)| root * tally.units.standardise(y));
                 Factor::from_rows(context, design, &y.collect::<Vec<_>>())?
             } else {
                 normal.factor(context, &ridge)?
@@ -183,24 +205,47 @@ impl<'a> Plan<'a> {
         }
         path.chosen = size - 1;
         let penalty = self.settings.penalty();
-        Ok(Solution { method: "dense", coefficients: factor.coefficients(size), penalty, path, ..Default::default() })
+        Ok(Solution {
+            method: "dense",
+            coefficients: factor.coefficients(size),
+            penalty,
+            path,
+            ..Default::default()
+        })
     }
 
     /// A smoothed fit. One that can be continued is chosen from its sums alone, where folds allow.
-    fn smoothed(&self, normal: &Normal, sample: Option<&Sample>, continues: bool) -> Result<Solution> {
+    fn smoothed(
+        &self,
+        normal: &Normal,
+        sample: Option<&Sample>,
+        continues: bool,
+    ) -> Result<Solution> {
         let Self { problem, settings, frame, terms, .. } = self;
         let context = problem.context;
-        let judge = sample.map(|sample| Judge::new(context, sample, (frame, terms), normal.weight)).transpose()?;
+        let judge = sample
+            .map(|sample| Judge::new(context, sample, (frame, terms), normal.weight))
+            .transpose()?;
         let rows = match sample.filter(|sample| sample.complete) {
             Some(sample) => sample.rows() as f64,
             None => problem.extent()?.rows as f64,
         };
-        let scores = judge.as_ref().filter(|judge| judge.has_folds() || (judge.is_whole() && !continues));
-        let dense = Dense { context, frame, terms, normal, rows, judge: scores, free_size: settings.size.is_none() };
+        let scores =
+            judge.as_ref().filter(|judge| judge.has_folds() || (judge.is_whole() && !continues));
+        let dense = Dense {
+            context,
+            frame,
+            terms,
+            normal,
+            rows,
+            judge: scores,
+            free_size: settings.size.is_none(),
+        };
         let penalty = context.install(|| dense.choose(settings))?;
         let (factor, path) = dense.path(penalty)?;
         let (size, ridge) = (path.size[path.chosen], dense.ridge(penalty));
-        let held_out = judge.as_ref().map(|judge| judge.predictions(context, (Some(&factor), &ridge), size));
+        let held_out =
+            judge.as_ref().map(|judge| judge.predictions(context, (Some(&factor), &ridge), size));
         Ok(Solution {
             method: "dense",
             coefficients: factor.coefficients(size),
@@ -220,7 +265,8 @@ impl<'a> Plan<'a> {
             system.convert(tally.units, sample.units);
             let scorer = &Scorer::new(sample, sample.rows(), problem.walls()?);
             let (tops, terms) = (highest_orders(terms, frame.axes.len()), Some(&terms[..]));
-            let search = Search { context, scorer, frame, settings, tops, most_terms: MOST_PLACES, terms };
+            let search =
+                Search { context, scorer, frame, settings, tops, most_terms: MOST_PLACES, terms };
             found = search.run()?.map(|found| (found.0, search.growth(tally.extent.weight)));
         }
         let (penalty, solved) = match (&found, settings.smoothing) {
@@ -231,10 +277,18 @@ impl<'a> Plan<'a> {
             }
         };
         let mut path = Path::default();
-        path.push(terms.len(), solved.risk, found.as_ref().map_or(f64::NAN, |found| found.0.risk), f64::NAN);
+        path.push(
+            terms.len(),
+            solved.risk,
+            found.as_ref().map_or(f64::NAN, |found| found.0.risk),
+            f64::NAN,
+        );
         Ok(Solution {
             method: "spectral",
-            coefficients: terms.iter().map(|term| solved.coefficients[grid.position(term)]).collect(),
+            coefficients: terms
+                .iter()
+                .map(|term| solved.coefficients[grid.position(term)])
+                .collect(),
             penalty: Some(penalty),
             held_out: found.map(|found| found.0.held_out).unwrap_or_default(),
             path,
@@ -251,13 +305,19 @@ impl<'a> Plan<'a> {
             Route::Spectral(grid) => self.spectral(grid, &tally, sample)?,
             Route::Dense(layout) => {
                 let basis = (&self.frame, &self.terms[..]);
-                let mut normal = Normal::new(problem.context, basis, layout.as_deref(), &tally.sums)?;
+                let mut normal =
+                    Normal::new(problem.context, basis, layout.as_deref(), &tally.sums)?;
                 normal.convert(tally.units, units);
-                if literal { self.literal(&normal, &tally)? } else { self.smoothed(&normal, sample, continues)? }
+                if literal {
+                    self.literal(&normal, &tally)?
+                } else {
+                    self.smoothed(&normal, sample, continues)?
+                }
             }
         };
         self.terms.truncate(solution.coefficients.len());
-        (solution.frame, solution.terms, solution.path.stop) = (self.frame, self.terms, Stop::Complete);
+        (solution.frame, solution.terms, solution.path.stop) =
+            (self.frame, self.terms, Stop::Complete);
         Ok(solution.into_fit(units, continues.then_some(tally)))
     }
 }
@@ -268,7 +328,9 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     if boxed && settings.is_stated() {
         let frame = |family| Ok(Frame::on_box(columns, settings, &[], (family, literal)));
         let plan = Plan::new(problem, settings, frame)?;
-        if let (Route::Spectral(_), true, None) = (&plan.route, settings.partial, settings.smoothing) {
+        if let (Route::Spectral(_), true, None) =
+            (&plan.route, settings.partial, settings.smoothing)
+        {
             return Err(Error::Invalid(format!(
                 "partial_fit cannot choose the smoothing of more than {MANY_TERMS} sines and \
                  cosines; give smoothing a number"

@@ -5,11 +5,11 @@
 
 use faer::{Mat, MatRef};
 
-use crate::model::Units;
 use super::normal::convert;
 use super::penalty::Penalty;
 use crate::basis::{Grid, Plane, Term};
 use crate::linalg::{Convergence, conjugate_gradients};
+use crate::model::Units;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::{Result, vectorize};
@@ -55,7 +55,12 @@ pub struct Solved {
 
 impl Toeplitz {
     /// `sums` come from [`moments`]. Without `terms`, the whole rectangle is fitted.
-    pub fn new(context: &Context, grid: Grid, sums: &[f64], terms: Option<&[Term]>) -> Result<Self> {
+    pub fn new(
+        context: &Context,
+        grid: Grid,
+        sums: &[f64],
+        terms: Option<&[Term]>,
+    ) -> Result<Self> {
         let (doubled, weight) = (grid.doubled(), sums[0]);
         let [height, width] = doubled.shape();
         let (moments, rest) = sums.split_at(height * width);
@@ -119,14 +124,20 @@ impl Toeplitz {
         };
         context.install(|| {
             let mut coefficients = vec![0.0; ridge.len()];
-            for (j, value) in start.into_iter().flatten().enumerate().filter(|(j, _)| self.mask[*j]) {
+            for (j, value) in start.into_iter().flatten().enumerate().filter(|(j, _)| self.mask[*j])
+            {
                 coefficients[j] = *value;
             }
-            let step =
-                conjugate_gradients(&residual(&coefficients)?, convergence, multiply, precondition)?;
+            let step = conjugate_gradients(
+                &residual(&coefficients)?,
+                convergence,
+                multiply,
+                precondition,
+            )?;
             add_scaled(&mut coefficients, 1.0, &step);
             let left = residual(&coefficients)?;
-            let penalised = self.squares - dot(&coefficients, &self.right) - dot(&coefficients, &left);
+            let penalised =
+                self.squares - dot(&coefficients, &self.right) - dot(&coefficients, &left);
             let rough: f64 = coefficients.iter().zip(&ridge).map(|(c, ridge)| c * c * ridge).sum();
             Ok(Solved {
                 risk: (penalised - rough).max(0.0),

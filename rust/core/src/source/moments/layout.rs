@@ -61,7 +61,8 @@ impl Half {
         let (mut sums, mut starts, mut scratch) = (Vec::new(), vec![0], Vec::new());
         for (i, a) in distinct.terms.iter().enumerate() {
             for b in &distinct.terms[..=i] {
-                let mut record = |term: &Term, factor| sums.push((found.place(term) as u32, factor));
+                let mut record =
+                    |term: &Term, factor| sums.push((found.place(term) as u32, factor));
                 expand(axes, [a, b], (&mut scratch, 1.0), &mut record);
                 starts.push(sums.len());
             }
@@ -169,8 +170,14 @@ impl Layout {
 
 /// Turns the columns of Chebyshev terms into those of Legendre terms, one axis at a time, by
 /// `P_n = sum(g[i] g[n - i] T_|n - 2i|)` with `g[i] = binomial(2i, i) / 4^i`.
-fn to_legendre(context: &Context, axes: &[Axis], terms: &[Term], gram: &mut Mat<f64>) -> Result<()> {
-    let places: TermMap<&[(u32, u32)], usize> = terms.iter().map(|term| &term[..]).zip(0..).collect();
+fn to_legendre(
+    context: &Context,
+    axes: &[Axis],
+    terms: &[Term],
+    gram: &mut Mat<f64>,
+) -> Result<()> {
+    let places: TermMap<&[(u32, u32)], usize> =
+        terms.iter().map(|term| &term[..]).zip(0..).collect();
     let mut g = vec![1.0];
     for i in 1..=highest_orders(terms, axes.len()).into_iter().max().unwrap_or(0) {
         g.push(g[g.len() - 1] * (1.0 - 0.5 / f64::from(i)));

@@ -1,0 +1,103 @@
+//! The front door: small probes decide which solvers run, and held-out risk averages their fits.
+
+use serde_json::json;
+
+use super::stack::{Stack, stack};
+use crate::model::Sum;
+use crate::problem::{Budget, Fit, Problem};
+use crate::selection::Stop;
+use crate::table::Kind;
+use crate::{Result, greedy, ridge, series};
+
+/// The rows and terms of a probe.
+const PROBE_ROWS: usize = 2048;
+const PROBE_TERMS: usize = 48;
+/// The series runs in full unless its probe's risk is this many times the greedy probe's.
+const SERIES_HANDICAP: f64 = 1.05;
+/// Kernel ridge is exact up to this many rows, and cheap up to this many values.
+const RIDGE_ROWS: usize = 2000;
+const RIDGE_VALUES: usize = 40_000;
+
+pub fn fit(problem: &Problem, budget: &Budget) -> Result<Fit> {
+    let sample = problem.sample()?;
+    let (rows, max_terms) = (sample.rows(), budget.max_terms);
+    let cap = max_terms.unwrap_or(usize::MAX);
+    let greedy = |problem: &Problem, budget, members, rival| {
+        greedy::fit(problem, &greedy::Settings { budget, members, penalty: None, rival })
+    };
+    let series = |problem: &Problem, max_terms| {
+        series::fit(problem, &series::Settings { max_terms, ..Default::default() })
+    };
+    let mut fits: Vec<(&str, Fit)> = Vec::new();
+    let mut tried = Vec::new();
+
+    // Only the greedy solver has Huber's loss, and a series needs a term for its constant.
+    if !budget.huber && cap > 1 && sample.fold_count > 1 {
+        let left = problem.time_left(budget);
+        let probe = problem.on(sample.select(&(0..rows.min(PROBE_ROWS)).collect::<Vec<_>>()));
+        let terms = Some(PROBE_TERMS.min(cap));
+        let probes = [
+            series(&probe, terms)?,
+            greedy(&probe, Budget { max_terms: terms, ..*budget }, Some(2), None)?,
+        ];
+        let risks = stack(probe.sample()?, &probes.each_ref(), usize::MAX).risks;
+        // Neither other solver can stop part way, so each needs room for a multiple of the probes.
+        let affords = |multiple: f64| {
+            let now = problem.time_left(budget);
+            now.is_infinite() || now > multiple * (left - now)
+        };
+        // In one or two columns a series can have as many terms as rows, which no probe shows.
+        let numeric = sample.columns.iter().all(|column| column.kind != Kind::Category);
+        let plane = numeric && sample.columns.len() <= 2 && cap >= rows / 16;
+        let promising = plane || risks[0] <= SERIES_HANDICAP * risks[1];
+        let all_rows = problem.extent()?.rows as f64;
+        if promising && affords(5.0 + 0.5 * all_rows / PROBE_ROWS as f64) {
+            fits.push(("series", series(problem, max_terms)?));
+        } else {
+            let why = if promising {
+                "no time for more than a probe"
+            } else {
+                "its probe lost to the greedy probe"
+            };
+            tried.push(json!({ "solver": "series", "rmse": risks[0].sqrt() * sample.units.scale, "weight": 0.0, "why": why }));
+        }
+        if rows <= RIDGE_ROWS.min(cap)
+            && rows * sample.columns.len() <= RIDGE_VALUES
+            && affords(30.0)
+        {
+            fits.push((
+                "ridge",
+                ridge::fit(problem, &ridge::Settings { max_terms, ..Default::default() })?,
+            ));
+        }
+    }
+    let rival = fits.iter().map(|(_, fit)| sample.risk(&fit.held_out)).reduce(f64::min);
+    fits.push(("greedy", greedy(problem, *budget, None, rival)?));
+
+    let Stack { weights, risks } =
+        stack(sample, &fits.iter().map(|(_, fit)| fit).collect::<Vec<_>>(), cap);
+    let lead = (0..fits.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
+    let (_, last) = &fits[fits.len() - 1];
+    let linear_rmse = last.path.held_out_risk[0].sqrt() * sample.units.scale;
+    let (mut sum, mut held_out) = (Sum::default(), vec![0.0; rows]);
+    let path = fits[lead].1.path.clone();
+    for (j, (solver, fit)) in fits.into_iter().enumerate() {
+        let why = match weights[j] {
+            1.0 => "best alone",
+            0.0 if fit.path.stop == Stop::Rival => "stopped early, far behind",
+            0.0 => "adds too little to the average",
+            _ => "the average is better than any alone",
+        };
+        tried.push(json!({ "solver": solver, "rmse": risks[j].sqrt() * sample.units.scale, "weight": weights[j], "why": why }));
+        if weights[j] > 0.0 {
+            held_out.truncate(fit.held_out.len());
+            held_out
+                .iter_mut()
+                .zip(fit.held_out)
+                .for_each(|(total, value)| *total += weights[j] * value);
+            sum.add(weights[j], fit.sum);
+        }
+    }
+    let details = json!({ "tried": tried, "linear_rmse": linear_rmse });
+    Ok(Fit { sum, units: sample.units, held_out, path, details })
+}
