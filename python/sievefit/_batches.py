@@ -1,4 +1,4 @@
-"""Training rows that arrive in batches: from Parquet files, or any source that can be read again."""
+"""Training rows that arrive in batches: from Parquet files, or any iterable."""
 
 import os
 import sys

@@ -101,6 +101,9 @@ class SeriesRegressor(BaseRegressor):
     def _is_literal(self) -> bool:
         return self._has_size() and np.isscalar(self.smoothing) and self.smoothing == 0
 
+    def _reads_rows_once(self) -> bool:
+        return self._has_size() and self.domain is not None
+
     def _solver(self, training: Training) -> dict[str, Any]:
         def number(name: str, value: Any, most: float = np.inf) -> float | None:
             if isinstance(value, str):

@@ -15,6 +15,9 @@ pub enum Floats<'py> {
 
 pub fn view<'a, T: Element>(array: &'a PyReadonlyArray2<'_, T>) -> PyResult<MatRef<'a, T>> {
     let (shape, size) = (array.shape(), size_of::<T>() as isize);
+    if shape.contains(&0) {
+        return Ok(MatRef::from_column_major_slice(&[], shape[0], shape[1]));
+    }
     let step = |axis: usize| if shape[axis] > 1 { array.strides()[axis] } else { size };
     if !array.data().is_aligned() || step(0) % size != 0 || step(1) % size != 0 {
         return Err(PyValueError::new_err("the array is not aligned in memory"));

@@ -19,9 +19,11 @@ const CLUSTERED_ROWS: usize = 4096;
 const RESIDUALS: usize = 20_000;
 /// The rows for each term of the spread, so that it barely adapts to the rows that calibrate it.
 const ROWS_PER_TERM: usize = 100;
-/// The rows in the trial on later dates, and the share of them that it trains on.
-const DATED_ROWS: usize = 8192;
-const EARLY_SHARE: f64 = 0.7;
+/// The rows in the trials on later dates, and the share of them that each trains on.
+const DATED_ROWS: usize = 4096;
+const EARLY_SHARES: [f64; 2] = [0.6, 0.8];
+/// Two trials are a small sample of how a series drifts.
+const DRIFT_ALLOWANCE: f64 = 1.25;
 
 /// Applies `work` to blocks of some rows of the sample.
 fn by_blocks(
@@ -85,23 +87,40 @@ fn fit_spread(problem: &Problem, model: &Model, held_out: &[f64]) -> Result<Spre
     Ok(Spread { root, floor: 0.35 })
 }
 
-/// The residuals of `predictions`, which is indexed by row of the sample, over the spread.
-fn quantiles(
+/// The residuals of `predictions`, which is indexed by row of the sample, over the spread; and their weights.
+fn residuals(
     problem: &Problem,
     spread: &Spread,
     rows: &[usize],
     predictions: &[f64],
-) -> Result<Quantiles> {
+) -> Result<Vec<(f64, f64)>> {
     let sample = problem.sample()?;
     let spreads = by_blocks(problem.context, sample, rows, |x, rows| {
         spread.values(x, &pick(predictions, rows))
     })?;
     let scaled =
         |(&i, spread): (&usize, f64)| ((sample.y[i] - predictions[i]) / spread, sample.weights[i]);
-    Ok(Quantiles::new(rows.iter().zip(spreads).map(scaled).collect()))
+    Ok(rows.iter().zip(spreads).map(scaled).collect())
 }
 
-/// Random folds cannot see drift. This refits on the early dates and tests on the rest.
+/// The column that tells time: a date, or one that rises with the blocks of `cv="blocks"`.
+fn clock(sample: &Sample) -> Option<usize> {
+    let rises = |&k: &usize| {
+        let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); sample.fold_count + 1];
+        for (&value, &fold) in sample.x.col_as_slice(k).iter().zip(&sample.folds) {
+            let (low, high) = &mut ranges[usize::from(fold)];
+            (*low, *high) = (low.min(value), high.max(value));
+        }
+        sample.columns[k].kind == Kind::Number
+            && ranges[0].0 < ranges[1].1
+            && ranges.windows(2).all(|pair| pair[0].1 <= pair[1].0)
+    };
+    let dated = sample.columns.iter().position(|column| column.kind == Kind::Time);
+    dated
+        .or_else(|| (0..sample.columns.len()).filter(|_| sample.split == Split::Blocks).find(rises))
+}
+
+/// Folds cannot see drift past the last date. This refits on early dates and tests on the rest.
 fn later(
     problem: &Problem,
     solver: &Solver,
@@ -109,25 +128,30 @@ fn later(
     spread: &Spread,
 ) -> Result<Option<Later>> {
     let sample = problem.sample()?;
-    let dated = sample.columns.iter().position(|column| column.kind == Kind::Time);
-    let Some(column) = dated.filter(|_| sample.split != Split::Blocks) else { return Ok(None) };
+    let Some(column) = clock(sample) else { return Ok(None) };
     let dates = &sample.x.col_as_slice(column)[..sample.rows().min(DATED_ROWS)];
     let mut sorted: Vec<f64> = dates.iter().copied().filter(|date| !date.is_nan()).collect();
     sorted.sort_unstable_by(f64::total_cmp);
-    let Some(&cut) = sorted.get((EARLY_SHARE * sorted.len() as f64) as usize) else {
-        return Ok(None);
-    };
-    let (late, early): (Vec<usize>, Vec<usize>) = (0..dates.len()).partition(|&i| dates[i] >= cut);
-    if early.len().min(late.len()) < 10 {
-        return Ok(None);
+    let mut found = Vec::new();
+    for cut in
+        EARLY_SHARES.iter().filter_map(|share| sorted.get((share * sorted.len() as f64) as usize))
+    {
+        let (late, early): (Vec<usize>, Vec<usize>) =
+            (0..dates.len()).partition(|&i| dates[i] >= *cut);
+        if early.len().min(late.len()) < 10 {
+            continue;
+        }
+        let trial =
+            Model { sum: solver.fit(&problem.on(sample.select(&early)))?.sum, ..model.clone() };
+        let values =
+            by_blocks(problem.context, sample, &late, |x, _| trial.standardised(x, late.len()))?;
+        let mut predictions = vec![f64::NAN; dates.len()];
+        late.iter().zip(values).for_each(|(&i, value)| predictions[i] = value);
+        found.extend(residuals(problem, spread, &late, &predictions)?);
     }
-    let trial = Model { sum: solver.fit(&problem.on(sample.select(&early)))?.sum, ..model.clone() };
-    let found =
-        by_blocks(problem.context, sample, &late, |x, _| trial.standardised(x, late.len()))?;
-    let mut predictions = vec![f64::NAN; dates.len()];
-    late.iter().zip(found).for_each(|(&i, value)| predictions[i] = value);
+    found.iter_mut().for_each(|residual| residual.0 *= DRIFT_ALLOWANCE);
     let after = problem.extent()?.ranges[column].1;
-    Ok(Some(Later { column, after, quantiles: quantiles(problem, spread, &late, &predictions)? }))
+    Ok((!found.is_empty()).then(|| Later { column, after, quantiles: Quantiles::new(found) }))
 }
 
 /// Clusters the rows by Lloyd's algorithm, in the columns that matter, weighted by importance.
@@ -178,7 +202,7 @@ pub fn calibrate(
     let held: Vec<usize> =
         (0..held_out.len()).filter(|&i| !held_out[i].is_nan()).take(RESIDUALS).collect();
     Ok(Calibration {
-        quantiles: quantiles(problem, &spread, &held, held_out)?,
+        quantiles: Quantiles::new(residuals(problem, &spread, &held, held_out)?),
         later: later(problem, solver, model, &spread)?,
         coverage: coverage(problem.context, sample, importances)?,
         ignorance: mean_and_variance(&sample.y, &sample.weights).1.sqrt(),

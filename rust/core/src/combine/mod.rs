@@ -56,9 +56,9 @@ fn automatic_bound(problem: &Problem, held_out_risk: Option<f64>) -> Result<(f64
     let (low, high) = extent.y_range();
     let (rows, clean, walls) = match held_out_risk {
         Some(risk) => (problem.sample()?.rows() as f64, (1.0 - risk).max(0.0), problem.walls()?),
-        None => (extent.weight.max(1.0), 1.0, (f64::MIN, f64::MAX)),
+        None => (extent.weight.max(3.0), 1.0, (f64::MIN, f64::MAX)),
     };
-    let margin = (high - low) * (0.1 + 6.0 * clean / rows.sqrt());
+    let margin = if rows > 2.0 { (high - low) * (0.1 + 6.0 * clean / rows.sqrt()) } else { 0.0 };
     Ok(((low - margin).max(walls.0).max(f64::MIN), (high + margin).min(walls.1).min(f64::MAX)))
 }
 

@@ -12,8 +12,6 @@ use crate::{Result, greedy, ridge, series};
 /// The rows and terms of a probe.
 const PROBE_ROWS: usize = 2048;
 const PROBE_TERMS: usize = 48;
-/// The series runs in full unless its probe's risk is this many times the greedy probe's.
-const SERIES_HANDICAP: f64 = 1.05;
 /// Kernel ridge is exact up to this many rows, and cheap up to this many values.
 const RIDGE_ROWS: usize = 2000;
 const RIDGE_VALUES: usize = 40_000;
@@ -38,7 +36,7 @@ pub fn fit(problem: &Problem, budget: &Budget) -> Result<Fit> {
         let terms = Some(PROBE_TERMS.min(cap));
         let probes = [
             series(&probe, terms)?,
-            greedy(&probe, Budget { max_terms: terms, ..*budget }, Some(2), None)?,
+            greedy(&probe, Budget { max_terms: terms, ..*budget }, Some(1), None)?,
         ];
         let risks = stack(probe.sample()?, &probes.each_ref(), usize::MAX).risks;
         // Neither other solver can stop part way, so each needs room for a multiple of the probes.
@@ -49,7 +47,7 @@ pub fn fit(problem: &Problem, budget: &Budget) -> Result<Fit> {
         // In one or two columns a series can have as many terms as rows, which no probe shows.
         let numeric = sample.columns.iter().all(|column| column.kind != Kind::Category);
         let plane = numeric && sample.columns.len() <= 2 && cap >= rows / 16;
-        let promising = plane || risks[0] <= SERIES_HANDICAP * risks[1];
+        let promising = plane || risks[0] <= risks[1];
         let all_rows = problem.extent()?.rows as f64;
         if promising && affords(5.0 + 0.5 * all_rows / PROBE_ROWS as f64) {
             fits.push(("series", series(problem, max_terms)?));

@@ -12,7 +12,7 @@ const STEPS: usize = 10;
 /// Each fit in the average must lower the risk by this share, to repay its terms.
 const ENTRY_FEE: f64 = 0.01;
 /// The pull towards equal weights, in rows: few rows cannot tell close fits apart.
-const PRIOR_ROWS: f64 = 25.0;
+const PRIOR_ROWS: f64 = 80.0;
 
 pub struct Stack {
     pub weights: Vec<f64>,

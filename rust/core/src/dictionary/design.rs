@@ -18,7 +18,7 @@ pub struct Design<'a> {
 
 thread_local! {
     /// A whole block of the design is too large to allocate afresh for each block.
-    static COLUMNS: RefCell<Mat<f32>> = RefCell::new(Mat::new());
+    static COLUMNS: RefCell<Mat<f32>> = const { RefCell::new(Mat::new()) };
 }
 
 impl Design<'_> {

@@ -4,11 +4,13 @@
 use faer::MatMut;
 use serde::{Deserialize, Serialize};
 
-use super::Examples;
+use super::{Examples, Warp};
 use crate::linalg::mean_and_variance;
 
 /// The most levels that get an indicator each.
 const INDICATORS: usize = 16;
+/// The same for a linear part, which affords more.
+const LINEAR_INDICATORS: usize = 64;
 /// A level with fewer rows is pooled with the missing values.
 const LEAST_ROWS: usize = 2;
 
@@ -28,6 +30,17 @@ pub struct Levels {
     pub cross_fitted: Vec<f64>,
 }
 
+/// Whether a column has too many levels for indicators alone.
+pub(super) fn is_large(x: &[f64]) -> bool {
+    let mut seen = Vec::new();
+    x.iter().filter(|code| !code.is_nan()).any(|code| {
+        if !seen.contains(code) {
+            seen.push(*code);
+        }
+        seen.len() > INDICATORS
+    })
+}
+
 fn row_of(codes: &[f64], code: f64) -> usize {
     let at = codes.partition_point(|&other| other < code);
     if codes.get(at) == Some(&code) { at } else { codes.len() }
@@ -45,9 +58,11 @@ fn target_means(rows: &[usize], levels: usize, examples: Examples) -> Vec<f64> {
         }
     }
     let count = rows.len() as f64;
+    let squares: f64 =
+        examples.y.iter().zip(examples.weights).map(|(y, weight)| weight * y * y).sum();
     let explained: f64 = sums[..levels].iter().map(|(w, sum)| sum * sum / w.max(1e-300)).sum();
-    let within = ((count - explained) / (count - levels as f64).max(1.0)).max(1e-3);
-    let between = ((explained - within * levels as f64) / count).max(1e-3);
+    let within = ((squares - explained) / (count - levels as f64).max(1.0)).max(1e-9);
+    let between = ((explained - within * levels as f64) / count).max(1e-3 * within);
     let mean = |at: usize| {
         let (all, own) = (sums[at % levels], if at < levels { (0.0, 0.0) } else { sums[at] });
         (all.1 - own.1) / (all.0 - own.0 + within / between)
@@ -57,11 +72,11 @@ fn target_means(rows: &[usize], levels: usize, examples: Examples) -> Vec<f64> {
 
 impl Levels {
     /// `None` if no level is common enough to tell rows apart.
-    pub(super) fn learn(x: &[f64], examples: Examples) -> Option<Self> {
+    pub(super) fn learn(x: &[f64], examples: Examples, warp: Warp) -> Option<Self> {
         let mut sorted: Vec<f64> = x.iter().copied().filter(|v| !v.is_nan()).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let runs = || sorted.chunk_by(|a, b| a == b);
-        let least = if runs().count() <= INDICATORS { 1 } else { LEAST_ROWS };
+        let least = if is_large(x) { LEAST_ROWS } else { 1 };
         let codes: Vec<f64> = runs().filter(|run| run.len() >= least).map(|run| run[0]).collect();
         let levels = codes.len() + 1;
         let rows: Vec<usize> = x.iter().map(|&code| row_of(&codes, code)).collect();
@@ -76,14 +91,16 @@ impl Levels {
         }
         if present == 2 {
             indicated.pop();
-        } else if present > INDICATORS {
+        } else if present > INDICATORS
+            && (warp != Warp::Never || present > LINEAR_INDICATORS.min(rows.len() / 8))
+        {
             indicated.retain(|&level| shares[level] >= 1.0 / INDICATORS as f64);
         }
 
         let mut means = Vec::new();
         if present > INDICATORS {
             means = target_means(&rows, levels, examples);
-            let scale = mean_and_variance(&means[..levels], &shares).1.sqrt().max(0.05);
+            let scale = mean_and_variance(&means[..levels], &shares).1.sqrt().max(0.02);
             means.iter_mut().for_each(|mean| *mean /= scale);
         }
         let mut table = Vec::new();

@@ -1,7 +1,9 @@
 //! The fitted encoder: from a table's columns to features of unit scale, with derivatives.
 
+mod backfit;
 mod levels;
 mod spline;
+mod warp;
 
 use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
@@ -77,12 +79,20 @@ impl Encoder {
 
     /// Learns features for every column that varies.
     pub fn learn(context: &Context, examples: Examples, warp: Warp) -> Result<Self> {
+        let is_large = |k: usize| {
+            examples.columns[k].kind == Kind::Category
+                && levels::is_large(examples.x.col_as_slice(k))
+        };
+        let residuals = (0..examples.columns.len())
+            .any(is_large)
+            .then(|| backfit::residuals(examples, is_large));
+        let examples = Examples { y: residuals.as_deref().unwrap_or(examples.y), ..examples };
         let inputs = context.map(0..examples.columns.len(), |column| {
             let x = examples.x.col_as_slice(column);
             let values = match examples.columns[column].kind {
                 Kind::Number | Kind::Time => Spline::learn(x, warp).map(Transform::Spline),
                 Kind::Periodic(period) => Some(Transform::Circle { period }),
-                Kind::Category => Levels::learn(x, examples).map(Transform::Levels),
+                Kind::Category => Levels::learn(x, examples, warp).map(Transform::Levels),
             };
             let gaps = examples.columns[column].kind != Kind::Category
                 && x.iter().any(|v| v.is_nan())

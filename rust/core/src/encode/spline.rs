@@ -1,20 +1,18 @@
 //! The map from a numeric column to its feature: a monotone cubic spline.
 //!
-//! It is linear where the column is already even, and halfway to the ranks where it is not.
+//! It is linear where the column is already even, and evens it out where it is not.
 //! Outside the data it keeps its slope for a margin, and then bends to flat over a second one.
 
 use serde::{Deserialize, Serialize};
 
+use super::warp::Curve;
 use crate::linalg::mean_and_variance;
 use crate::vectorize;
 
 /// Rows that place the knots.
 const ROWS: usize = 8192;
-const SEGMENTS: usize = 12;
 /// A value this many inner ranges outside the inner range is wild, and does not set the scale.
 const FENCE: f64 = 6.0;
-/// A column whose values correlate this well with their ranks is even.
-const EVEN: f64 = 0.95;
 
 /// Whether uneven columns are evened out.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,34 +48,6 @@ fn tame_range(x: &[f64], sorted: &[f64]) -> (f64, f64) {
     tame.fold((low, high), |(low, high), &v| (low.min(v), high.max(v)))
 }
 
-/// Knots at quantiles with heights halfway to the ranks, or `None` if the column is even.
-fn warped(sorted: &[f64], low: f64, high: f64) -> Option<(Vec<f64>, Vec<f64>)> {
-    let count = sorted.len() as f64;
-    let rank = |u: f64| sorted.partition_point(|&v| v < u) as f64 / count;
-    let line = |u: f64| (u - low) / (high - low);
-    let probes = || sorted.iter().step_by(sorted.len().div_ceil(1024)).copied();
-    let ones = [1.0; 1024];
-    let variance =
-        |f: &dyn Fn(f64) -> f64| mean_and_variance(&probes().map(f).collect::<Vec<_>>(), &ones).1;
-    let (of_line, of_rank) = (variance(&line), variance(&rank));
-    let covariance = (of_line + of_rank - variance(&|u| line(u) - rank(u))) / 2.0;
-    if covariance >= EVEN * (of_line * of_rank).sqrt() {
-        return None;
-    }
-    let mut knots = vec![low];
-    for step in 1..SEGMENTS {
-        let knot = sorted[step * sorted.len() / SEGMENTS];
-        // A knot within rounding of its neighbour would magnify that rounding.
-        let apart = |other: f64| (knot - other).abs() > 1e-9 * knot.abs() + 1e-200;
-        if apart(knots[knots.len() - 1]) && apart(high) {
-            knots.push(knot);
-        }
-    }
-    knots.push(high);
-    let heights = knots.iter().map(|&u| line(u) + rank(u)).collect();
-    Some((knots, heights))
-}
-
 impl Spline {
     /// The spline that standardises `x`, or `None` if `x` is constant. `x` is in random order.
     pub fn learn(x: &[f64], warp: Warp) -> Option<Self> {
@@ -93,12 +63,13 @@ impl Spline {
             return None;
         }
         let mut scaled: Vec<f64> = sorted.iter().map(|v| (v * unit).clamp(low, high)).collect();
-        // Ranks among distinct values: a pile of ties, such as zeros, makes no step.
         scaled.dedup();
-        let bent = (warp == Warp::WhereUneven).then(|| warped(&scaled, low, high)).flatten();
-        let (knots, heights) = bent.unwrap_or((vec![low, high], vec![0.0, 1.0]));
+        let curve = match warp {
+            Warp::Never => Curve::line(low, high),
+            Warp::WhereUneven => Curve::evening(&scaled, low, high),
+        };
         let margin = (high - low) * (0.1 + 2.0 / (x.len() as f64).sqrt());
-        let mut spline = Self::through(unit, knots, heights, margin);
+        let mut spline = Self::through(unit, curve, margin);
 
         let mut z = vec![0.0; sorted.len()];
         spline.apply(&sorted, &mut z);
@@ -110,14 +81,14 @@ impl Spline {
         Some(spline)
     }
 
-    /// The monotone Hermite spline through rising points (Fritsch and Butland, 1984).
-    fn through(unit: f64, mut knots: Vec<f64>, mut heights: Vec<f64>, margin: f64) -> Self {
+    /// The Hermite spline through a curve, with its margins.
+    fn through(
+        unit: f64,
+        Curve { mut knots, mut heights, mut slopes }: Curve,
+        margin: f64,
+    ) -> Self {
         let last = knots.len() - 1;
-        let chords: Vec<f64> =
-            (0..last).map(|i| (heights[i + 1] - heights[i]) / (knots[i + 1] - knots[i])).collect();
-        let inner = chords.windows(2).map(|pair| 2.0 / (1.0 / pair[0] + 1.0 / pair[1]));
-        let (left, right) = (chords[0], chords[last - 1]);
-        let mut slopes: Vec<f64> = [left].into_iter().chain(inner).chain([right]).collect();
+        let (left, right) = (slopes[0], slopes[last]);
         // A steep end gets a short margin, so that the feature itself stays near its range.
         let mean = (heights[last] - heights[0]) / (knots[last] - knots[0]);
         let (before, after) = (margin * (mean / left).min(1.0), margin * (mean / right).min(1.0));

@@ -22,7 +22,7 @@ fn natural_units(family: Family, axis: &Axis, size: f32) -> [f32; 2] {
 }
 
 #[inline(always)]
-fn size(atom: &Atom) -> f32 {
+pub fn size(atom: &Atom) -> f32 {
     atom.axes.iter().fold(0.0, |most, axis| axis.scale.abs().max(most))
 }
 

@@ -51,10 +51,12 @@ fn held_out(members: &[Member], sample: &Sample, (low, high): (f64, f64)) -> Vec
     sample.folds.iter().take(members[0].predictions.len()).enumerate().map(mean).collect()
 }
 
-/// Each held-out row's weighted loss.
+/// Each held-out row's weighted loss. Under Huber's, gross errors all cost the same.
 fn losses(predictions: &[f64], y: &[f64], weights: &[f64], loss: Loss) -> Vec<f64> {
     let rows = predictions.iter().zip(y).zip(weights).filter(|((p, _), _)| !p.is_nan());
-    rows.map(|((&p, &y), weight)| weight * f64::from(loss.value(y as f32, p as f32))).collect()
+    let most = 4.0 * loss.reach * loss.reach;
+    rows.map(|((&p, &y), weight)| weight * f64::from(loss.value(y as f32, p as f32).min(most)))
+        .collect()
 }
 
 fn median_error(predictions: &[f64], y: &[f64]) -> f64 {

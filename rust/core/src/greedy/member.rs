@@ -88,9 +88,10 @@ impl Member {
     /// Re-estimates the slopes' priors: idle ones shrink as the atoms take over.
     fn update_priors(&mut self) {
         let slopes = self.draft.slopes();
-        let mean = dot(slopes, slopes) / slopes.len() as f64;
-        self.slope_variances =
-            slopes.iter().map(|slope| 1.4 * mean + 0.6 * slope * slope + 1e-12).collect();
+        let mut squares: Vec<f64> = slopes.iter().map(|slope| slope * slope).collect();
+        squares.sort_unstable_by(f64::total_cmp);
+        let typical = squares.get(squares.len() / 2).copied().unwrap_or(0.0);
+        self.slope_variances = slopes.iter().map(|slope| typical + slope * slope + 1e-12).collect();
     }
 
     /// Polishes the atoms, and undoes that if it did harm.
@@ -107,12 +108,14 @@ impl Member {
         let objective = |draft: &Draft, view: &View| {
             view.squares + ridge * dot(draft.atom_coefficients(), draft.atom_coefficients())
         };
+        // The more features there are, the better the best of them fits the noise.
+        let choices = (before.blocks[0].z.ncols() as f64 / 12.0).clamp(1.0, 8.0);
         let schedule = Schedule {
             steps: effort * (LEAST_STEPS + (EPOCHS * blocks).min(1500 + 2 * blocks)),
             // A closer fit is more easily disturbed.
             rate: (self.caution * RATE * before.variance().powf(0.25)) as f32,
             ridge: ridge as f32,
-            smoothing: (SMOOTHING * before.variance()) as f32,
+            smoothing: (SMOOTHING * choices * before.variance()) as f32,
             loss: self.loss,
         };
         let unpolished = self.draft.clone();

@@ -4,7 +4,7 @@
 use faer::Mat;
 use rand::seq::SliceRandom;
 
-use super::climb::advance;
+use super::climb::{advance, size};
 use super::view::{Draft, View};
 use crate::Result;
 use crate::dictionary::Atom;
@@ -20,6 +20,9 @@ const DECAY: [f32; 2] = [0.9, 0.99];
 const WARM_UP: f32 = 0.1;
 /// Coefficients start at their least-squares values, and move more slowly than atoms.
 const COEFFICIENT_RATE: f32 = 0.4;
+
+/// An axis with less than this share of its atom's scale has been switched off, and is dropped.
+const FAINT: f32 = 0.004;
 
 /// Each atom has a pair of slots for each axis, and then one pair for its coefficient.
 struct Adam {
@@ -158,6 +161,10 @@ pub fn polish(
         let done = (step as f32 + 0.5) / schedule.steps as f32;
         let rate = schedule.rate * (done / WARM_UP).min(1.0 - done);
         vectorize!(simd => polish.step(simd, view, b, &offsets[b], Schedule { rate, ..schedule }));
+    }
+    for atom in polish.atoms.iter_mut() {
+        let faint = FAINT * size(atom).min(1.0);
+        atom.axes.retain(|axis| axis.scale.abs() >= faint);
     }
     let polished = polish.coefficients.into_iter().map(f64::from);
     model.coefficients.splice(fixed.., polished);

@@ -21,6 +21,9 @@ const MANY_COPIES: u32 = 16;
 /// Up to this many rows, a table that repeats its x is shared among all folds.
 const TINY: usize = 64;
 
+/// A smaller table is shared out into about this many rows, lest solvers shrink it as if it were few.
+const SHARED_ROWS: usize = 800;
+
 pub struct Sample {
     pub columns: Vec<Column>,
     pub x: Mat<f64>,
@@ -80,14 +83,15 @@ impl Sample {
         let shared =
             |entry: &Entry| split == Split::Random && (crowded || entry.copies >= MANY_COPIES);
         // Sharing multiplies rows, so it is for tables that leave room for that.
-        let sharing = survey.entries.iter().filter(|entry| shared(entry)).count() * FOLDS;
+        let pieces = FOLDS * (SHARED_ROWS / FOLDS / hashes.len()).max(1);
+        let sharing = survey.entries.iter().filter(|entry| shared(entry)).count() * pieces;
         let sharing = sharing > 0 && hashes.len() + sharing <= capacity;
         let fold_count = if sharing { FOLDS } else { folding.count() };
         let mut rows: Vec<(&Entry, f64, u8)> = Vec::with_capacity(hashes.len());
         for (entry, key) in survey.entries.iter().zip(keys) {
             if sharing && shared(entry) {
                 rows.extend(
-                    (0..FOLDS).map(|fold| (entry, entry.weight / FOLDS as f64, fold as u8)),
+                    (0..pieces).map(|i| (entry, entry.weight / pieces as f64, (i % FOLDS) as u8)),
                 );
             } else {
                 rows.push((entry, entry.weight, folding.fold(entry.hash, key)));

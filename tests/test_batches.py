@@ -1,0 +1,155 @@
+"""Rows from memory maps, Parquet files and iterables of batches."""
+
+import tracemalloc
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pyarrow.dataset
+import pytest
+from problems import base, every_estimator, fitted, fitted_to_frame, mixed, rmse
+
+from sievefit import GreedyRegressor, SeriesRegressor, SieveRegressor
+
+X, y = base(rows=600)
+FRAME, Y, _ = mixed()
+
+
+class Batches:
+    """Uneven batches of some arrays, counting how often they are read."""
+
+    def __init__(self, *arrays, cuts=(0, 0.001, 0.001, 0.3, 0.37, 1)):
+        self.arrays, self.passes = arrays, 0
+        self.cuts = [round(cut * len(arrays[0])) for cut in cuts]
+
+    def __iter__(self):
+        self.passes += 1
+        return (tuple(each[a:b] for each in self.arrays) for a, b in pairwise(self.cuts))
+
+
+@every_estimator
+def test_uneven_batches_give_the_same_model(make):
+    assert np.array_equal(make().fit(Batches(X, y)).predict(X), fitted(make).predict(X))
+
+
+def test_batches_carry_weights_groups_and_order():
+    weights, groups = np.arange(600) % 3, (np.arange(600) // 9).astype(str)
+    for cv, extras in [("auto", (weights, groups)), ("blocks", ())]:
+        streamed = GreedyRegressor(cv=cv).fit(Batches(X, y, *extras))
+        assert np.array_equal(streamed.predict(X), GreedyRegressor(cv=cv).fit(X, y, *extras).predict(X))
+
+
+@every_estimator
+def test_a_parquet_folder_gives_the_same_model(make, tmp_path):
+    table = FRAME.assign(sales=Y).sort_values("when").astype({"shop": int})
+    for k in range(3):
+        table[k * 300 : k * 300 + 300].to_parquet(tmp_path / f"{k}.parquet", row_group_size=70)
+    parameters = make(**fitted_to_frame(make).get_params()).get_params()
+    in_memory = make(**parameters).fit(table.drop(columns="sales"), table["sales"])
+    for source in (tmp_path, pyarrow.dataset.dataset(tmp_path)):
+        model = make(**parameters).fit(source, "sales")
+        assert np.array_equal(model.predict(FRAME), in_memory.predict(FRAME))
+        assert model.terms() == in_memory.terms()
+
+
+def test_named_outputs_weights_and_partitions(tmp_path):
+    table = FRAME.assign(a=Y, b=-Y, w=np.arange(800) % 2).drop(columns="shop")
+    table.to_parquet(tmp_path, partition_cols=["colour"])
+    model = GreedyRegressor().fit(tmp_path, ["a", "b"], sample_weight="w")
+    assert sorted(model.feature_names_in_) == ["colour", "hour", "price $x$", "when"]
+    assert "on 400 rows" in model.summary()
+    assert rmse(model.predict(FRAME), np.c_[Y, -Y]) < 0.3
+
+
+@pytest.fixture(scope="module")
+def large():
+    """Twice the rows that a working sample of sixty columns holds, sorted by the first."""
+    rng = np.random.default_rng(0)
+    table = np.zeros((280_000, 60), np.float32)
+    table[:, :2] = rng.random((280_000, 2))
+    table[:, 0].sort()
+    exact = np.sin(4 * table[:, 0]) * table[:, 1]
+    return table, exact + 0.1 * rng.normal(size=len(table)), exact
+
+
+@every_estimator
+def test_rows_beyond_the_sample_are_read_in_few_passes(make, large):
+    table, target, exact = large
+    batches = Batches(table, target)
+    error = rmse(make().fit(batches).predict(table[::50]), exact[::50])
+    assert error < (0.03 if "Relaxed" in make.__name__ else 0.004)
+    assert 2 <= batches.passes <= 12
+
+
+def test_the_refit_on_all_rows_is_their_least_squares_fit(large):
+    table, target, _ = large
+    line = 2 * table[:, 0] + (target - large[2])
+    model = GreedyRegressor(max_terms=1, n_members=1).fit(table, line)
+    plain = np.polyval(np.polyfit(table[:, 0].astype(float), line, 1), table[::999, 0])
+    np.testing.assert_allclose(model.predict(table[::999]), plain, atol=1.5e-4)
+
+
+def test_a_memory_map_is_read_in_place(large, tmp_path):
+    np.save(tmp_path / "x.npy", large[0])
+    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
+    tracemalloc.start()
+    GreedyRegressor(max_terms=10).fit(mapped, large[1]).predict(mapped)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < mapped.nbytes / 10
+
+
+def test_an_iterator_does_for_one_pass_and_is_refused_unread_for_more():
+    batches = iter(Batches(X, y))
+    with pytest.raises(TypeError, match="only once"):
+        SieveRegressor().fit(batches)
+    model = SeriesRegressor(degree=4, domain=(0, 1))
+    np.testing.assert_allclose(model.fit(batches).predict(X), model.fit(X, y).predict(X), atol=1e-9)
+
+
+def test_a_source_that_changes_between_passes_is_refused():
+    class Shrinking(Batches):
+        def __iter__(self):
+            self.cuts[-1] -= 1
+            return super().__iter__()
+
+    with pytest.raises(ValueError, match="599 rows and then 598"):
+        GreedyRegressor().fit(Shrinking(X, np.c_[y, y]))
+
+
+def test_a_bad_batch_is_named():
+    def failing():
+        yield X, y
+        raise OSError("the disk is gone")
+
+    broken = type("Broken", (), {"__iter__": lambda _: failing()})()
+    with pytest.raises(OSError, match="batch 1: the disk is gone"):
+        GreedyRegressor().fit(broken)
+    for bad, message in [
+        ((X[:, :2], y), "2 features"),
+        ((X, y[1:]), "600 rows, but y has 599"),
+        ((X, y + np.inf), "infinity"),
+        (X, "tuple"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=f"batch 2: .*{message}"):
+            GreedyRegressor().fit([(X, y), (X, y), bad])
+
+
+@pytest.mark.parametrize("damage", ["bytes", "columns"])
+def test_a_bad_file_is_named(tmp_path, damage):
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y})
+    table.to_parquet(tmp_path / "first.parquet")
+    table.drop(columns="b").to_parquet(tmp_path / "second.parquet")
+    if damage == "bytes":
+        (tmp_path / "second.parquet").write_bytes(b"not parquet")
+    with pytest.raises((OSError, ValueError), match=r"second\.parquet"):
+        GreedyRegressor().fit(tmp_path, "y")
+
+
+def test_ctrl_c_between_batches_is_not_swallowed():
+    def interrupted():
+        yield X, y
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        GreedyRegressor().fit(type("Source", (), {"__iter__": lambda _: interrupted()})())

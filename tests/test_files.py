@@ -1,0 +1,163 @@
+"""Saving, loading and pickling."""
+
+import contextlib
+import copy
+import io
+import os
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from problems import ESTIMATORS, base, every_estimator, fitted, fitted_to_frame, mixed
+from sklearn.model_selection import KFold
+
+import sievefit
+from sievefit import (
+    GreedyRegressor,
+    KernelRidgeRegressor,
+    RelaxedGreedyRegressor,
+    SeriesRegressor,
+    _container,
+    kernels,
+)
+
+FRAME = mixed(50, seed=1)[0]
+X, y = base(rows=100)
+
+
+@pytest.fixture(scope="module")
+def scratch(tmp_path_factory):
+    return tmp_path_factory.mktemp("files") / "model"
+
+
+@pytest.fixture(scope="module")
+def data(scratch):
+    GreedyRegressor(max_terms=20).fit(*mixed(300)[:2]).save(scratch)
+    return scratch.read_bytes()
+
+
+def opened(path, data):
+    path.write_bytes(data)
+    return sievefit.load(path)
+
+
+@every_estimator
+def test_a_model_comes_back_bit_for_bit(make, tmp_path):
+    model, path, buffer = fitted_to_frame(make), tmp_path / "no-suffix", io.BytesIO()
+    model.save(path)
+    joblib.dump(model, buffer)
+    buffer.seek(0)
+    assert os.listdir(tmp_path) == ["no-suffix"]
+    assert safetensors.numpy.load_file(path)
+    for again in (sievefit.load(path), pickle.loads(pickle.dumps(model)), joblib.load(buffer)):
+        assert type(again) is make
+        assert again.get_params() == model.get_params()
+        assert (again.summary(), again.terms()) == (model.summary(), model.terms())
+        for method in ("predict", "predict_interval", "gradient"):
+            np.testing.assert_array_equal(getattr(again, method)(FRAME), getattr(model, method)(FRAME))
+
+
+@every_estimator
+def test_files_of_format_version_1_open(make):
+    folder = Path(__file__).parent / "format_1"
+    model, expected = sievefit.load(folder / f"{make.__name__}.sieve"), np.load(folder / "expected.npz")
+    found = np.c_[model.predict(FRAME), model.predict_interval(FRAME), model.gradient(FRAME)]
+    np.testing.assert_allclose(found, expected[make.__name__], rtol=0, atol=1e-9)
+    assert len(model.terms()) == model.n_terms_
+    assert make.__name__ in model.summary()
+
+
+def test_partial_fit_continues_from_a_file(scratch):
+    model = SeriesRegressor(degree=3, domain=(0, 1), smoothing=0)
+    copy.deepcopy(model).partial_fit(X[:50], y[:50]).save(scratch)
+    resumed = sievefit.load(scratch).partial_fit(X[50:], y[50:])
+    np.testing.assert_allclose(resumed.predict(X), model.fit(X, y).predict(X), atol=1e-9)
+
+
+def laplace(x, u):
+    return np.exp(-np.abs(x[:, None] - u).sum(axis=2))
+
+
+@pytest.mark.parametrize("make", [KernelRidgeRegressor, RelaxedGreedyRegressor])
+def test_a_python_kernel_must_be_passed_to_load(make, scratch):
+    model = make(kernel=kernels.Custom(laplace)).fit(X, y)
+    model.save(scratch)
+    with pytest.raises(ValueError, match="kernel"):
+        sievefit.load(scratch)
+    loaded = sievefit.load(scratch, kernel=laplace), sievefit.load(scratch, model.kernel)
+    for again in (*loaded, pickle.loads(pickle.dumps(model))):
+        assert np.array_equal(again.predict(X), model.predict(X))
+        assert again.kernel == model.kernel
+
+
+def test_parameters_that_are_code_are_needed_only_to_refit(scratch):
+    for name, value in {"cv": KFold(3), "bound": lambda n: 9.0}.items():
+        model = GreedyRegressor(**{name: value}).fit(X, y)
+        model.save(scratch)
+        again = sievefit.load(scratch)
+        assert np.array_equal(again.predict(X), model.predict(X))
+        with pytest.raises(ValueError, match="not saved"):
+            again.fit(X, y)
+
+
+def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "model"
+    path.write_bytes(b"earlier")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match=r"No space.*model"):
+        fitted(GreedyRegressor).save(path)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"earlier"]
+
+
+def test_each_kind_of_damage_is_named(data, scratch, monkeypatch):
+    for cut in (0, 5, 200, len(data) - 1):
+        with pytest.raises(ValueError, match="cut short"):
+            opened(scratch, data[:cut])
+    for damaged in (data[:-1] + bytes([data[-1] ^ 1]), data + b"\0"):
+        with pytest.raises(ValueError, match="checksum"):
+            opened(scratch, damaged)
+    with pytest.raises(ValueError, match="not a sievefit model"):
+        opened(scratch, pickle.dumps(fitted(GreedyRegressor)))
+    with monkeypatch.context() as patch:
+        patch.setattr(_container, "VERSION", 2)
+        fitted(GreedyRegressor).save(scratch)
+    with pytest.raises(ValueError, match=r"version 2.*newer"):
+        sievefit.load(scratch)
+
+
+@settings(max_examples=300)
+@given(st.data())
+def test_any_changed_byte_is_refused(data, scratch, draws):
+    damaged = bytearray(data)
+    damaged[draws.draw(st.integers(0, len(data) - 1))] ^= draws.draw(st.integers(1, 255))
+    with pytest.raises(ValueError, match="model file"):
+        opened(scratch, bytes(damaged))
+
+
+JUNK = st.sampled_from([None, 0, 1, -1, 2**31, 2**62, 0.0, 1e308, np.nan, np.inf, "x", [], {}])
+
+
+@settings(max_examples=250)
+@given(st.sampled_from(ESTIMATORS), st.data())
+def test_a_well_formed_file_with_wrong_contents_never_crashes(scratch, make, draws):
+    fitted_to_frame(make).save(scratch)
+    tree = _container.unpack(scratch.read_bytes())
+    node, key = tree["fitted"]["models"], 0
+    while isinstance(node[key], dict | list) and node[key] and draws.draw(st.integers(0, 11)):
+        node = node[key]
+        key = draws.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
+    shorter = st.just(node[key][:-1]) if isinstance(node[key], list) else st.nothing()
+    node[key] = draws.draw(JUNK | shorter)
+    with contextlib.suppress(ValueError):
+        model = opened(scratch, _container.pack(tree))
+        assert model.predict(FRAME).shape == (50,)
+        assert model.gradient(FRAME[:1]).shape == (1, 5)
+        assert not hasattr(model, "predict_interval") or len(model.predict_interval(FRAME)) == 50
