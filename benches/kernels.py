@@ -18,13 +18,12 @@ from pathlib import Path
 import numpy as np
 import psutil
 from scipy.linalg import solve
+from sievefit import KernelRidgeRegressor, RelaxedGreedyRegressor, kernels
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-from sievefit import KernelRidgeRegressor, RelaxedGreedyRegressor, kernels
 
 BUDGET = 10.0
 # The plain peer's steps all cost the same, so this many are timed and the rest extrapolated.
@@ -122,7 +121,7 @@ def numpy_matrix(X, net, width):
 
 
 def numpy_greedy(name, rows, atoms, steps):
-    """Two peers on one cached kernel matrix: a product with it at each step, and its Gram matrix."""
+    """Two peers on one cached kernel matrix: a product at each step, and its Gram matrix."""
     X, y, net, width = greedy_problem(name, rows, atoms)
     K, building, memory = measured(lambda: numpy_matrix(X, net, width))
 

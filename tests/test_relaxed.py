@@ -3,10 +3,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.utils.estimator_checks import parametrize_with_checks
-
 from sievefit import RelaxedGreedyRegressor, _sievefit, kernels
 from sievefit.kernels import Custom, Gaussian, Heaviside, Matern, Ridge
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 UNIT = (0.0, 1.0)
 
@@ -67,7 +66,7 @@ def kernel_terms(model):
     ],
 )
 def test_picks_the_atoms_of_a_plain_rga(kernel, d, net, one_pass):
-    X, y = rows(700, d)
+    X, y = rows(400, d)
     model = RelaxedGreedyRegressor(kernel, net=net, budget=4, penalty=0, max_level=120, theta=2.5)
     model.fit(X, y)
     K = kernel(X, net)

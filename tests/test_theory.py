@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from sklearn.dummy import DummyRegressor
-
 from sievefit import KernelRidgeRegressor, RelaxedGreedyRegressor, kernels, theory
+from sklearn.dummy import DummyRegressor
 
 BUMP = kernels.Gaussian(0.1, box=(0, 1))
 

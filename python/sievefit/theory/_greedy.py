@@ -82,7 +82,7 @@ def _project(matrix: Array, h: Array) -> Combination:
 def _reduced(atoms: ArrayLike, target: ArrayLike, budget: float) -> tuple[Array, Array]:
     """A problem with the same inner products and no more rows than it needs."""
     matrix, h = _problem(atoms, target)
-    triangle = np.linalg.qr(np.column_stack([budget * matrix, h]), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.column_stack([budget * matrix, h]), mode="r"))
     return triangle[:, :-1], triangle[:, -1]
 
 

@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use crate::runtime::simd::add_scaled;
-use faer::Mat;
-
 use super::run::{Run, Target};
+use super::sketch::Sketch;
 use crate::dictionary::kernel::Dictionary;
 use crate::problem::Problem;
 use crate::source::Summand;
@@ -15,15 +13,12 @@ use crate::{Result, ensure, vectorize};
 /// A net of up to this many atoms gets its whole Gram matrix in the first pass. So does one of four
 /// times as many, if the run may be long enough to pick most of them.
 const SMALL_NET: usize = 256;
-/// The columns in a batch, which cost about what evaluating the atoms does. Batches grow with the
+/// The columns in a batch, which cost about twice what evaluating the atoms does. Batches grow with the
 /// cache, so that a run which picks many atoms still makes few passes.
-const BATCH: usize = 48;
+const BATCH: usize = 64;
 /// The columns in a batch beyond those foreseen, and the most steps that are foreseen.
-const SPARE: usize = 16;
+const SPARE: usize = 12;
 const FORESIGHT: usize = 1 << 14;
-/// The most rows, and the most values, from which columns are estimated.
-const SKETCH_ROWS: usize = 512;
-const SKETCH_VALUES: usize = 1 << 22;
 /// The most values in a batch, and in the cache (128 MB).
 const BATCH_VALUES: usize = 1 << 21;
 const CACHE_VALUES: usize = 1 << 24;
@@ -58,7 +53,7 @@ pub struct Gram<'a> {
     cache: HashMap<usize, Vec<f64>>,
     /// The cached atoms, the oldest first.
     order: VecDeque<usize>,
-    sketch: Option<Mat<f32>>,
+    sketch: Option<Sketch>,
     pub passes: usize,
 }
 
@@ -100,25 +95,14 @@ impl<'a> Gram<'a> {
         Ok(Target { square, correlations })
     }
 
-    /// The atoms on a few rows, each row times the root of its share of their weight.
-    fn sketch(&self) -> Result<Mat<f32>> {
-        let Reader { problem, frame } = self.reader;
-        let count = (SKETCH_VALUES / self.atoms.size()).clamp(1, SKETCH_ROWS);
-        let rows = frame.sampled(super::sample(problem)?, count);
-        let total: f64 = rows.weights.iter().sum();
-        let mut sketch = Mat::zeros(self.atoms.size(), rows.count());
-        self.atoms.each_row(rows.z.as_ref(), |i, values| {
-            let root = (rows.weights[i] / total).sqrt();
-            let pairs = sketch.col_as_slice_mut(i).iter_mut().zip(values);
-            // Tiny values are dropped, so that no product is subnormal.
-            pairs.for_each(|(out, value)| *out = (value * root) as f32 + 1e-9 - 1e-9);
-        })?;
-        Ok(sketch)
+    fn sketch(&self) -> Result<Sketch> {
+        let sample = super::sample(self.reader.problem)?;
+        Sketch::new(self.atoms, &self.reader.frame.sampled(sample, Sketch::rows(self.atoms.size())))
     }
 
     /// The uncached atoms that a copy of the run picks in its next `steps` steps, if it estimates
     /// their columns from the sketch; and then those that came nearest to being picked. They only fill the cache, so a wrong guess costs only time.
-    fn foresee(&self, sketch: &Mat<f32>, mut run: Run, steps: usize) -> Result<Vec<usize>> {
+    fn foresee(&self, sketch: &Sketch, mut run: Run, steps: usize) -> Result<Vec<usize>> {
         let count = (BATCH_VALUES / self.atoms.size()).clamp(1, BATCH.max(self.cache.len() / 3));
         let (mut guesses, mut nearness) = (BTreeMap::new(), vec![0.0; self.atoms.size()]);
         for _ in 0..steps {
@@ -128,16 +112,9 @@ impl<'a> Gram<'a> {
             vectorize!(_ => for (near, residual) in nearness.iter_mut().zip(run.residual()) {
                 *near = (residual.abs() * unit).max(*near);
             });
-            let estimate = || {
-                let mut column = vec![0f32; sketch.nrows()];
-                for i in 0..sketch.ncols() {
-                    add_scaled(&mut column, sketch[(atom, i)], sketch.col_as_slice(i));
-                }
-                column.into_iter().map(f64::from).collect::<Vec<_>>()
-            };
             match self.cache.get(&atom) {
                 Some(column) => run.step(column),
-                None => run.step(guesses.entry(atom).or_insert_with(estimate)),
+                None => run.step(guesses.entry(atom).or_insert_with(|| sketch.estimate(atom))),
             }
             if guesses.len() == count {
                 break;
@@ -153,9 +130,11 @@ impl<'a> Gram<'a> {
     /// The column for the next step of a run that may go on to step `last`.
     pub fn column(&mut self, run: &Run, last: usize) -> Result<&[f64]> {
         if self.table.is_none() && !self.cache.contains_key(&run.next()) {
-            let sketch = self.sketch.take().map_or_else(|| self.sketch(), Ok)?;
-            let steps = (2 * last - run.picks.len()).min(FORESIGHT);
-            self.fetch(self.foresee(&sketch, run.clone(), steps)?)?;
+            let mut sketch = self.sketch.take().map_or_else(|| self.sketch(), Ok)?;
+            let steps = (last - run.picks.len()).min(FORESIGHT);
+            let batch = self.foresee(&sketch, run.clone(), steps)?;
+            self.fetch(batch.clone())?;
+            batch.into_iter().for_each(|atom| sketch.learn(atom, &self.cache[&atom]));
             self.sketch = Some(sketch);
         }
         let Some((table, column)) = &mut self.table else { return Ok(&self.cache[&run.next()]) };

@@ -6,6 +6,7 @@
 mod gram;
 mod nets;
 pub mod run;
+mod sketch;
 mod tune;
 
 use serde::Deserialize;

@@ -40,7 +40,7 @@ pub(super) fn with_trend(
     let linear = Trend::new(sample, frame)?;
     // Every width was tried, and one that is in use counts twice.
     let widths: f64 = prior.kernel.scales.iter().map(|scale| 1.0 + (10.0 * scale).min(1.0)).sum();
-    let plain_gain = (linear.risk / sample.risk(&found.held_out)).ln();
+    let plain_gain = (linear.risk / sample.risk(&found.held_out).max(1e-12)).ln();
     if plain_gain > CLEAR && sample.rows() as f64 * plain_gain > GAINS.1 * (1.0 + widths) {
         return Ok(false);
     }
