@@ -1,8 +1,7 @@
-//! The marginal likelihood of a Gaussian process, and its maximisation.
+//! The marginal likelihood of a Gaussian process, with the overall variance profiled out.
 //!
-//! The overall variance is profiled out. Steps are Newton's in the logarithms of the parameters,
-//! with the average information (Gilmour, Thompson and Cullis, 1995) for the Hessian: it costs
-//! little beyond the gradient, and needs a fraction of the steps of a quasi-Newton method.
+//! The curvature is the average information (Gilmour, Thompson and Cullis, 1995), which costs
+//! little beyond the gradient.
 
 use faer::{Mat, MatRef};
 
@@ -19,12 +18,6 @@ pub const LEAST_NOISE: f64 = 1e-12;
 const MOST_WIDTHS: usize = 256;
 /// The cost, in nats, of each unit of inverse width. It switches off columns that barely help.
 const NARROWNESS: f64 = 1.0;
-/// The range of an inverse width, for features of unit scale.
-const SCALES: (f64, f64) = (1e-5, 1e3);
-/// No step shrinks an inverse width by more. A weak column that is switched off while the noise is
-/// still high would never come back.
-const SHRINK: f64 = 0.7;
-const MOST_STEPS: usize = 40;
 
 /// The covariance `K + trend * basis basis' + diag(noise / weights)`, up to a factor.
 #[derive(Clone, Debug)]
@@ -74,7 +67,7 @@ impl Prior {
     }
 
     /// The negative logarithm of the likelihood times the widths' prior, up to a constant.
-    fn cost(&self, posterior: &Posterior, rows: &Rows, free: Free) -> f64 {
+    pub(super) fn cost(&self, posterior: &Posterior, rows: &Rows, free: Free) -> f64 {
         let lower = posterior.factor.lower();
         let volume: f64 = lower.diagonal().column_vector().iter().map(|entry| entry.ln()).sum();
         let narrowness = if free.widths { self.kernel.scales.iter().sum() } else { 0.0 };
@@ -133,7 +126,7 @@ impl Prior {
 
     /// The cost's gradient and curvature in the logarithms of the free inverse widths, the noise
     /// and the trend's variance.
-    fn derivatives(
+    pub(super) fn derivatives(
         &self,
         context: &Context,
         (rows, posterior): (&Rows, &Posterior),
@@ -172,103 +165,5 @@ impl Prior {
             curvature[(widths, widths)] += 1e9;
         }
         Ok((gradient, curvature))
-    }
-
-    fn moved(&self, step: &[f64], length: f64, free: Free) -> Self {
-        let (widths, mut next) = (step.len() - 2, self.clone());
-        let factor = |k: usize| (length * step[k]).clamp(-5.0, 5.0).exp();
-        for (k, scale) in next.kernel.scales.iter_mut().enumerate().filter(|_| free.widths) {
-            *scale = (*scale * factor(k % widths).max(SHRINK)).clamp(SCALES.0, SCALES.1);
-        }
-        if free.noise {
-            next.noise = (next.noise * factor(widths)).max(LEAST_NOISE);
-        }
-        next.trend *= factor(widths + 1);
-        next
-    }
-
-    /// Climbs the likelihood until a step gains less than `tolerance` nats, and returns the cost.
-    pub fn climb(
-        &mut self,
-        context: &Context,
-        rows: &Rows,
-        free: Free,
-        tolerance: f64,
-    ) -> Result<f64> {
-        let assess = |prior: &Self| -> Result<_> {
-            let posterior = prior.condition(context, rows)?;
-            let scored = posterior.map(|found| (prior.cost(&found, rows, free), found));
-            Ok(scored.filter(|(cost, _)| cost.is_finite()))
-        };
-        let mut start = assess(self)?;
-        for _ in 0..4 {
-            if start.is_none() && free.noise {
-                self.noise *= 30.0;
-                start = assess(self)?;
-            }
-        }
-        let Some((mut cost, mut posterior)) = start else { return Ok(f64::INFINITY) };
-        let mut damping = 0.5;
-        for _ in 0..MOST_STEPS {
-            let (gradient, curvature) = self.derivatives(context, (rows, &posterior), free)?;
-            // Damping by the gradient bounds the step of a parameter that is heading for zero.
-            let ridge = |k: usize| damping * gradient[k].abs() + 0.01;
-            let Ok(newton) = Cholesky::ridged(curvature.as_ref(), ridge) else { break };
-            let step = newton.solve(&gradient);
-            let (before, promised) = (cost, dot(&step, &gradient));
-            if promised < tolerance {
-                break;
-            }
-            for length in [1.0, 0.3, 0.1] {
-                let next = self.moved(&step, -length, free);
-                if let Some(found) = assess(&next)?.filter(|found| found.0 < cost) {
-                    let far = self.moved(&step, -2.0 * length, free);
-                    (*self, (cost, posterior)) = (next, found);
-                    // A gain well above half the promise means that the curvature was overrated.
-                    if before - cost > 0.65 * promised
-                        && let Some(found) = assess(&far)?.filter(|found| found.0 < cost)
-                    {
-                        (*self, (cost, posterior)) = (far, found);
-                    }
-                    break;
-                }
-                damping *= 2.0;
-            }
-            let gain = before - cost;
-            damping = if gain > 0.5 * promised { (0.5 * damping).max(0.1) } else { damping };
-            if gain < tolerance && (gain == 0.0 || gain > 0.1 * promised) {
-                break;
-            }
-        }
-        Ok(cost)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_gradient_matches_finite_differences() {
-        let z = Mat::from_fn(150, 3, |i, k| ((i * i + 7 * k * i) as f64).sin());
-        let y = (0..150).map(|i| z[(i, 0)] * z[(i, 1)] + (i as f64).cos()).collect();
-        let weights = (0..150).map(|i| 1.0 + f64::from(i % 3)).collect();
-        let rows = Rows { basis: z.clone(), z, y, weights };
-        let (context, free) = (Context::new(2), Free { widths: true, noise: true });
-        for family in [Family::Gaussian, Family::Matern12, Family::Matern32, Family::Matern52] {
-            let kernel = Kernel::new(family, vec![0.5, 1.0, 2.0]);
-            let prior = Prior { kernel, noise: 0.1, trend: 0.3 };
-            let condition = |prior: &Prior| prior.condition(&context, &rows).unwrap().unwrap();
-            let found = prior.derivatives(&context, (&rows, &condition(&prior)), free).unwrap().0;
-            for (k, found) in found.into_iter().enumerate() {
-                let axis: Vec<f64> = (0..5).map(|l| f64::from(l == k)).collect();
-                let cost = |length| {
-                    let moved = prior.moved(&axis, length, free);
-                    moved.cost(&condition(&moved), &rows, free)
-                };
-                let numeric = (cost(1e-5) - cost(-1e-5)) / 2e-5;
-                assert!((found - numeric).abs() < 1e-5, "{family:?} {k}: {found} {numeric}");
-            }
-        }
     }
 }

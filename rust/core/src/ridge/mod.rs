@@ -5,6 +5,7 @@
 //! Gaussian process with a linear trend, whose open parameters maximise the marginal likelihood.
 
 mod blend;
+mod climb;
 mod evidence;
 mod exact;
 mod nystroem;

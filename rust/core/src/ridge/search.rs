@@ -90,7 +90,12 @@ pub(super) fn choose(
         context.report("widths", stage, stages.len());
         candidates = context.map(candidates, |Candidate { frame, mut prior, .. }| {
             let rows = frame.sampled(sample, count);
-            let cost = context.install(|| prior.climb(context, &rows, free, tolerance(count)))?;
+            let cost = context.install(|| {
+                if stage > 0 {
+                    prior.revive(context, &rows, free)?;
+                }
+                prior.climb(context, &rows, free, tolerance(count))
+            })?;
             Ok(Candidate { frame, prior, cost })
         })?;
         candidates.sort_by(|a, b| a.cost.total_cmp(&b.cost));
