@@ -145,6 +145,11 @@ def test_the_data_choose_the_rest_in_any_units(kernel, most):
     )
 
 
+def test_a_trend_in_many_idle_columns_is_dropped():
+    (X, y), (test, _) = rows(600, 40), rows(500, 40, seed=1)
+    assert np.std(RelaxedGreedyRegressor().fit(X, y).predict(test) - truth(test)) < 0.07
+
+
 def test_a_stated_budget_leaves_the_width_and_penalty_to_the_data():
     X, y = rows(800, 1)
     model = RelaxedGreedyRegressor(budget=4).fit(1000 * X, y)

@@ -33,6 +33,9 @@ use crate::{Result, ensure};
 pub const MOST_LEVELS: usize = 1 << 22;
 /// The capacity of the working sample.
 const SAMPLE: usize = 1 << 16;
+/// A trend with more coefficients is dropped if that cuts the held-out risk to this share.
+const FEW_SLOPES: usize = 16;
+const CLEARLY: f64 = 0.8;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -170,12 +173,23 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         nets.check(last)?;
     }
 
-    let choice = match (settings.budget, settings.penalty, settings.kernel.is_open()) {
+    let mut choice = match (settings.budget, settings.penalty, settings.kernel.is_open()) {
         (Some(budget), Some(penalty), false) => {
             Choice { kernel, budget, penalty, held_out: Vec::new() }
         }
         _ => tune::choose((problem, &frame), settings, (kernel, &nets), (last, m))?,
     };
+    // Many slopes on few rows add noise that no atom can take back, so a constant may do better.
+    if frame.removed.len() > FEW_SLOPES {
+        let (sample, mut flat) = (sample(problem)?, frame.clone());
+        flat.linear = Some(Default::default());
+        flat.removed = Trend::new(sample, &flat)?.coefficients;
+        let stated = settings.kernel.on(&flat.encoder, columns)?;
+        let other = tune::choose((problem, &flat), settings, (stated, &nets), (last, m))?;
+        if sample.risk(&other.held_out) < CLEARLY * sample.risk(&choice.held_out) {
+            (frame, choice) = (flat, other);
+        }
+    }
     let reader = Reader { problem, frame: &frame };
     let mut found = climb(&reader, (settings, &nets), &choice, (last, m))?;
     if found.path.stop == Stop::Complete && last < asked {
