@@ -2,7 +2,7 @@
 
     python benches/kernels.py [--quick] [--ours] [--only TEXT] [data folder]
 
-Every fit runs in a fresh process. Memory is its peak beyond what the data and the imports take.
+Each large fit runs in a fresh process. Memory is its peak beyond the data and the imports.
 With a data folder, the default kernel ridge is also scored on its tables.
 """
 
@@ -222,6 +222,8 @@ def design(function, rows, options):
     for seed in range(1 if options.quick else 5):
         X, y = function(np.random.default_rng(seed).random((rows, 10)))
         for model in [KernelRidgeRegressor(), gaussian_process(X.shape[1])][: 2 - options.ours]:
+            if seed == 0:  # Neither is timed while it loads code or starts threads.
+                model.fit(X, y)
             start = time.perf_counter()
             model.fit(X, y)
             seconds = time.perf_counter() - start
