@@ -14,6 +14,8 @@ use crate::runtime::Random;
 
 /// A new dense atom has at most this many features on average.
 const DENSE: usize = 64;
+/// With more features than this, the first atoms favour those that show an effect alone.
+const WIDE: usize = 32;
 
 pub struct Proposer<'a> {
     view: &'a View<'a>,
@@ -36,6 +38,20 @@ fn normal(random: &mut Random) -> f32 {
     random.sample(StandardNormal)
 }
 
+/// How far the residual's dependence on one feature, in eight bins, passes what noise would show.
+fn evidence(view: &View, feature: usize) -> f32 {
+    let mut bins = [(1e-9, 0.0); 8];
+    for (b, block) in view.blocks.iter().enumerate() {
+        let rows = view.weights_of(b).iter().zip(view.pulls_of(b));
+        for (z, (weight, pull)) in block.z.col_as_slice(feature).iter().zip(rows) {
+            let (total, sum) = &mut bins[((2.0 * z + 4.0) as usize).min(7)];
+            (*total, *sum) = (*total + weight, *sum + pull);
+        }
+    }
+    let explained: f32 = bins.iter().map(|(total, sum)| sum * sum / total).sum();
+    (explained / view.variance() as f32 - 24.0).max(0.0).sqrt()
+}
+
 impl<'a> Proposer<'a> {
     pub fn new(
         view: &'a View,
@@ -44,7 +60,9 @@ impl<'a> Proposer<'a> {
         random: &mut Random,
     ) -> Self {
         let width = view.blocks[0].z.ncols();
-        let mut importance = vec![1e-9; width];
+        let screened = parents.is_empty() && width > WIDE;
+        let mut importance: Vec<f32> =
+            (0..width).map(|k| 1e-9 + if screened { evidence(view, k) } else { 0.0 }).collect();
         for (atom, strength) in parents.iter().zip(strengths) {
             let total = atom.axes.iter().map(|axis| axis.scale.powi(2)).sum::<f32>() + 1e-12;
             for axis in &atom.axes {

@@ -1,0 +1,70 @@
+"""The problems: tables in a folder, and generated ones."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Split:
+    X: pd.DataFrame
+    y: np.ndarray
+    X_test: pd.DataFrame
+    y_test: np.ndarray
+
+    def error(self, predict):
+        """Test RMSE over the standard deviation of the test targets."""
+        return float(np.sqrt(np.mean((predict(self.X_test) - self.y_test) ** 2)) / self.y_test.std())
+
+
+def split(table):
+    """The first four fifths train. The target is column `y`."""
+    X, y, cut = table.drop(columns="y"), table["y"].to_numpy(float), len(table) * 4 // 5
+    return Split(X[:cut], y[:cut], X[cut:], y[cut:])
+
+
+def friedman(X):
+    """Friedman (1991)."""
+    return 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+
+
+def waves(X):
+    """Smooth, with interactions among up to eight columns."""
+    x = [X[:, k % X.shape[1]] for k in range(8)]
+    bump = np.exp(-4 * sum((each - 0.5) ** 2 for each in x[3:7]))
+    return np.sin(4 * x[0]) * np.cos(3 * x[1]) + np.sin(3 * (x[2] + x[7] ** 2)) * x[4] + 2 * bump
+
+
+def steps(X):
+    """Jumps along the axes, which suit trees."""
+    return np.floor(4 * X[:, 0]) * (X[:, 1] > 0.3) + 2 * (X[:, 2] > X[:, 3]) + np.floor(3 * X[:, 4])
+
+
+def generate(function, rows, columns, noise, seed=0, dtype=np.float64):
+    rng = np.random.default_rng(seed)
+    X = rng.random((rows, columns), dtype=dtype)
+    return X, function(X) + noise * rng.standard_normal(rows, dtype=dtype)
+
+
+def _generated(*arguments):
+    X, y = generate(*arguments)
+    return split(pd.DataFrame(X).add_prefix("x").assign(y=y))
+
+
+def _read(path):
+    return split(pd.read_parquet(path))
+
+
+def tables(folder=None):
+    """A loader for each problem, by name: the folder's Parquet files, or generated tables."""
+    if folder is not None:
+        return {path.stem: partial(_read, path) for path in sorted(Path(folder).glob("*.parquet"))}
+    return {
+        "friedman-small": partial(_generated, friedman, 500, 10, 1.0),
+        "friedman": partial(_generated, friedman, 20_000, 10, 1.0),
+        "waves": partial(_generated, waves, 20_000, 8, 0.05),
+        "steps": partial(_generated, steps, 10_000, 6, 0.3),
+    }
