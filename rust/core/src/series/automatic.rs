@@ -8,11 +8,12 @@ use super::frame::{Role, check_domain};
 use super::holdout::{Scorer, beats};
 use super::normal::{Normal, guarded, method, summand};
 use super::screen::Scope;
+use super::skew::tame_rows;
 use super::solution::Solution;
 use super::sparse::{Choice, EXACT, Found, Growth};
 use super::spectral::Search;
 use super::toeplitz::{Toeplitz, moments};
-use super::{Frame, MOST_DENSE, MOST_SPECTRAL, Settings, knob};
+use super::{Frame, MOST_DENSE, MOST_SPECTRAL, Settings};
 use crate::Result;
 use crate::basis::{Family, Grid, Listing, Size, Term};
 use crate::encode::{Encoder, Warp};
@@ -25,6 +26,13 @@ use crate::table::pick;
 
 /// A fit with a standardised risk this low needs no rival.
 const CLOSE: f64 = 1e-6;
+/// The sparse search reads an eighth of the sample within these limits, so that its cost grows
+/// with the table.
+const LEAST_SEARCHED: usize = 1 << 14;
+const MOST_SEARCHED: usize = 1 << 17;
+/// A sparse set that is still far from the target at this size seldom catches up with other models.
+const USUAL_TERMS: usize = 320;
+const MOST_SPARSE: usize = 1024;
 
 /// Index sets, and their frame, that await their coefficients.
 struct Candidate {
@@ -45,13 +53,13 @@ struct Contest<'a> {
 
 impl Contest<'_> {
     fn frame(&self, family: Family, warped: bool) -> Frame {
-        Frame::new(&self.sample.columns, &self.learned[usize::from(warped)], self.settings, family)
+        Frame::new(self.sample, &self.learned[usize::from(warped)], self.settings, family)
     }
 
     /// The best sparse series over the bases and warps that differ.
     fn sparse(&self, scorer: &Scorer, usual_terms: usize) -> Result<Candidate> {
         let fitted = scorer.holdouts.iter().map(|holdout| holdout.train.len()).min().unwrap_or(0);
-        let most_terms = self.most_terms.min(2 * fitted / 3).min(1024);
+        let most_terms = self.most_terms.min(2 * fitted / 3).min(MOST_SPARSE);
         let degree =
             if let Some(Size::Degree(degree)) = self.settings.size { degree } else { u32::MAX };
         let (mut best, mut tried) = (None::<Candidate>, Vec::new());
@@ -73,15 +81,6 @@ impl Contest<'_> {
             let usual_terms = usual_terms.min(most_terms);
             let found =
                 Growth { context, scorer, scope, settings, usual_terms, most_terms }.run(rival)?;
-            if knob("TRACE", 0.0) > 0.0 {
-                eprintln!(
-                    "{family:?} {warped} {} of {} {:.3e} {:?}",
-                    found.path.size[found.path.chosen],
-                    found.path.size.last().unwrap(),
-                    found.path.score(found.path.chosen).sqrt(),
-                    self.problem.started.elapsed()
-                );
-            }
             if best
                 .as_ref()
                 .is_none_or(|best| beats(self.sample, &found.held_out, &best.found.held_out, 0.5))
@@ -202,7 +201,9 @@ impl Contest<'_> {
         let search =
             Search { context, scorer, frame: &frame, settings, tops, most_terms, terms: None };
         let Some((trial, path)) = search.run()? else { return Ok(None) };
-        if !beats(sample, &trial.held_out, rival, 0.5) {
+        // Where next to nothing is explained, the least of many risks is often just luck.
+        let errors = if scorer.repeats { 0.0 } else { 0.5 + 2.0 * trial.risk.min(1.0).powi(4) };
+        if !beats(sample, &trial.held_out, rival, errors) {
             return Ok(None);
         }
         let grid = trial.grid.clone();
@@ -226,27 +227,39 @@ impl Contest<'_> {
 }
 
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
-    let (context, sample) = (problem.context, problem.sample()?);
+    let sample = problem.sample()?;
     check_domain(&sample.columns, settings, problem.extent()?)?;
-    let learned =
-        [sample.encoder(context, Warp::Never)?, sample.encoder(context, Warp::WhereUneven)?];
+    let unwarped = sample.encoder(problem.context, Warp::Never)?;
+    let frame = Frame::new(sample, &unwarped, settings, Family::Legendre);
+    let Some(tame) = sample.complete.then(|| tame_rows(sample, &frame)).flatten() else {
+        return compete(problem, settings, unwarped);
+    };
+    let mut fit = compete(&problem.on(sample.select(&tame)), settings, unwarped)?;
+    let mut held_out = vec![f64::NAN; sample.rows()];
+    tame.iter().zip(&fit.held_out).for_each(|(&i, &prediction)| held_out[i] = prediction);
+    fit.held_out = held_out;
+    Ok(fit)
+}
+
+fn compete(problem: &Problem, settings: &Settings, unwarped: Encoder) -> Result<Fit> {
+    let (context, sample) = (problem.context, problem.sample()?);
+    let plain = Frame::new(sample, &unwarped, settings, Family::Legendre);
+    let learned = [unwarped, sample.encoder(context, Warp::WhereUneven)?];
     let stated = if let Some(Size::Terms(count)) = settings.size { Some(count) } else { None };
     let most_terms = settings.max_terms.into_iter().chain(stated).min().unwrap_or(usize::MAX);
-    let resolutions =
-        Frame::new(&sample.columns, &learned[0], settings, Family::Legendre).resolutions(sample);
+    let resolutions = plain.resolutions(sample);
     let contest = Contest { problem, settings, sample, learned, resolutions, most_terms };
 
-    // The search grows with the table, so that it stays a small multiple of reading it.
-    let rows =
-        sample.rows().min((sample.rows() / 8).clamp(knob("ROWS", 16384.0) as usize, 1 << 17));
+    let rows = sample.rows().min((sample.rows() / 8).clamp(LEAST_SEARCHED, MOST_SEARCHED));
     let (scorer, plane) = (Scorer::new(sample, rows, problem.walls()?), contest.plane());
-    let usual_terms =
-        if plane.is_some() { 96 } else { (rows / 256).max(knob("USUAL", 320.0) as usize) };
+    let usual_terms = if plane.is_some() { USUAL_TERMS / 4 } else { (rows / 256).max(USUAL_TERMS) };
     let mut best = context.install(|| contest.sparse(&scorer, usual_terms))?;
-    if let Some(linear) = contest.linear()? {
+    if !scorer.repeats
+        && let Some(linear) = contest.linear()?
+    {
         // The sparse risk is the least of many, so it must win by a margin, unless it is a constant.
         let path = &best.found.path;
-        let errors = if path.size[path.chosen] == 1 { -1.0 } else { knob("MARGIN", 1.5) };
+        let errors = if path.size[path.chosen] == 1 { -1.0 } else { 1.5 };
         if path.score(path.chosen) > EXACT
             && !beats(sample, &best.found.held_out, &linear.found.held_out, errors)
         {

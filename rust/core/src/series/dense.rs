@@ -100,9 +100,13 @@ impl<'a> Judge<'a> {
         !self.folds.is_empty()
     }
 
-    /// Whether it predicts every row of the source.
-    pub fn is_whole(&self) -> bool {
-        self.sample.complete && self.shares.len() == self.sample.rows()
+    /// Whether it predicts every row of a source that has few for each term. There leverages
+    /// differ widely, which generalised cross-validation ignores.
+    pub fn is_sharper(&self) -> bool {
+        let (rows, size) = self.design.shape();
+        self.sample.complete
+            && rows == self.sample.rows()
+            && rows <= (20 * size).max((1 << 18) / size)
     }
 
     /// Calls `visit` with a row, a size less one, and that row's held-out prediction at that size.

@@ -3,15 +3,19 @@
 use serde::Serialize;
 
 use super::Settings;
+use super::skew::logarithm;
 use crate::basis::{Axis, Family, Term};
-use crate::encode::{Encoder, Input, Spline, Transform, Warp, unit_for};
-use crate::runtime::Context;
+use crate::encode::{Encoder, Input, Spline, Transform, unit_for};
+
 use crate::source::{Extent, Sample};
 use crate::table::{Column, Kind};
 use crate::{Result, ensure};
 
 /// The rows that are read to count a column's distinct values.
 const COUNTED_ROWS: usize = 4096;
+/// An indicator's interval. Its one function is then a multiple of it, which is nearly orthogonal
+/// to the constant however rare the level.
+const SWITCH: (f64, f64) = (-1.0, 1.0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -171,13 +175,13 @@ impl Frame {
 
     /// Axes for any table. `learned` is the sample's encoder.
     pub(super) fn new(
-        columns: &[Column],
+        sample: &Sample,
         learned: &Encoder,
         settings: &Settings,
         default: Family,
     ) -> Self {
         let mut frame = Self::default();
-        for (k, column) in columns.iter().enumerate() {
+        for (k, column) in sample.columns.iter().enumerate() {
             let (family, first) = (family_of(settings, k, column, default), frame.axes.len());
             let feature = |role, domain| Feature { column: k, role, domain };
             let stated = stated_domain(settings, k, column);
@@ -194,7 +198,15 @@ impl Frame {
                             frame.push_interval(k, family, domain, true);
                             continue;
                         }
-                        let role = if knots.len() > 2 { Role::Warped } else { Role::Value };
+                        let (role, log) = match knots.len() {
+                            2 => (Role::Value, None),
+                            _ => (
+                                Role::Warped,
+                                logarithm(sample.x.col_as_slice(k), &spline)
+                                    ,
+                            ),
+                        };
+                        let spline = log.unwrap_or(spline);
                         frame.push(
                             feature(role, domain),
                             family,
@@ -205,19 +217,21 @@ impl Frame {
                         continue;
                     }
                     Transform::Missing => {
-                        let domain = (0.0, 1.0);
-                        frame.push(feature(Role::Indicator, domain), Family::Legendre, domain);
+                        frame.push(feature(Role::Indicator, SWITCH), Family::Legendre, SWITCH);
                     }
                     Transform::Levels(levels) => {
                         for j in 0..levels.width {
-                            let code = j >= levels.indicated.len();
-                            let values = levels.table.iter().skip(j).step_by(levels.width);
-                            let values = values.chain(levels.cross_fitted.iter().filter(|_| code));
-                            let domain = values
-                                .fold((-1e-9, 1e-9), |(low, high): (f64, f64), &v| {
-                                    (low.min(v), high.max(v))
-                                });
-                            let role = if code { Role::Code } else { Role::Indicator };
+                            let codes = levels.table.iter().skip(j).step_by(levels.width);
+                            let widen = |(low, high): (f64, f64), &code: &f64| {
+                                (low.min(code), high.max(code))
+                            };
+                            let (role, domain) = match j < levels.indicated.len() {
+                                true => (Role::Indicator, SWITCH),
+                                false => (
+                                    Role::Code,
+                                    codes.chain(&levels.cross_fitted).fold((-1e-9, 1e-9), widen),
+                                ),
+                            };
                             frame.push(feature(role, domain), Family::Legendre, domain);
                         }
                     }
@@ -231,15 +245,6 @@ impl Frame {
             }
         }
         frame
-    }
-
-    pub(super) fn learn(
-        context: &Context,
-        sample: &Sample,
-        settings: &Settings,
-        (family, warp): (Family, Warp),
-    ) -> Result<Self> {
-        Ok(Self::new(&sample.columns, &sample.encoder(context, warp)?, settings, family))
     }
 
     /// For each axis, the highest order that the distinct values in a column can tell apart.

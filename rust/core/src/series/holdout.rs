@@ -2,8 +2,8 @@
 
 use faer::Mat;
 
-use crate::linalg::mean_and_variance;
-use crate::source::Sample;
+use crate::selection::Difference;
+use crate::source::{Sample, Split};
 use crate::table::{pick, pick_rows};
 
 /// Splits are added until about this many rows are fitted in all.
@@ -55,6 +55,9 @@ pub struct Scorer<'a> {
     pub sample: &'a Sample,
     pub holdouts: Vec<Holdout>,
     pub rows: usize,
+    /// Whether most rows stand for so many copies that each fold has its share. Their means are
+    /// then all but exact, however much `y` varies among them.
+    pub repeats: bool,
     bound: (f64, f64),
 }
 
@@ -65,7 +68,10 @@ impl<'a> Scorer<'a> {
         let wall = |y: f64| sample.units.standardise(y);
         let margin = 0.5 * (high - low);
         let bound = ((low - margin).max(wall(walls.0)), (high + margin).min(wall(walls.1)));
-        Self { sample, holdouts: holdouts(sample, rows, false), rows, bound }
+        let copy =
+            |&i: &usize| sample.y[i] == sample.y[i - 1] && sample.x.row(i) == sample.x.row(i - 1);
+        let repeats = sample.split == Split::Random && 2 * (1..rows).filter(copy).count() > rows;
+        Self { sample, holdouts: holdouts(sample, rows, false), rows, repeats, bound }
     }
 
     /// One prediction, or NaN, for each of the first rows, from those of each test set.
@@ -82,10 +88,12 @@ impl<'a> Scorer<'a> {
 
 /// Whether `ours` has the lower risk by `errors` standard errors, on the rows that both predict.
 pub fn beats(sample: &Sample, ours: &[f64], theirs: &[f64], errors: f64) -> bool {
-    let gain = |i: usize| (theirs[i] - sample.y[i]).powi(2) - (ours[i] - sample.y[i]).powi(2);
-    let shared = (0..ours.len().min(theirs.len())).filter(|&i| !gain(i).is_nan());
-    let (gains, weights): (Vec<f64>, Vec<f64>) =
-        shared.map(|i| (gain(i), sample.weights[i])).unzip();
-    let (mean, variance) = mean_and_variance(&gains, &weights);
-    mean > errors * (variance / gains.len() as f64).sqrt()
+    let both = |&i: &usize| !ours[i].is_nan() && !theirs[i].is_nan();
+    let shared: Vec<usize> = (0..ours.len().min(theirs.len())).filter(both).collect();
+    let [theirs, ours] = [theirs, ours].map(|predictions| {
+        let loss = |&i: &usize| sample.weights[i] * (predictions[i] - sample.y[i]).powi(2);
+        shared.iter().map(loss).collect::<Vec<_>>()
+    });
+    let Difference { gain, error } = Difference::between(&theirs, &ours);
+    gain > errors * error
 }

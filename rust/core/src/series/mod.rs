@@ -11,6 +11,7 @@ mod holdout;
 mod normal;
 mod penalty;
 mod screen;
+mod skew;
 mod solution;
 mod sparse;
 mod spectral;
@@ -95,10 +96,6 @@ impl Settings {
         }
         Ok(())
     }
-}
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
 }
 
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {

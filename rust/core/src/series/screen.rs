@@ -6,8 +6,8 @@
 
 use faer::Mat;
 
+use super::Frame;
 use super::holdout::Rows;
-use super::{Frame, knob};
 use crate::basis::{Listing, Term, Tree, column_of, highest_orders};
 use crate::linalg::{add_product, column, column_mut};
 use crate::runtime::{Context, blocks};
@@ -17,6 +17,8 @@ pub const BLOCK_ROWS: usize = 256;
 pub const TASK_ROWS: usize = 8 * BLOCK_ROWS;
 /// Orders tried beyond an axis's highest so far: a function may lack odd or even ones.
 const LOOKAHEAD: u32 = 4;
+/// The parents that come from the series. Fewer miss terms where many columns interact.
+const PARENTS: usize = 128;
 /// Up to this many axes, any two may interact although neither matters alone.
 const FEW_AXES: usize = 32;
 
@@ -76,7 +78,7 @@ impl Screen {
         }
         let mut ranked: Vec<usize> = (1..terms.len()).collect();
         ranked.sort_by(|&a, &b| coefficients[b].abs().total_cmp(&coefficients[a].abs()));
-        let most = knob("PARENTS", 128.0) as usize + parents.len();
+        let most = PARENTS + parents.len();
         for term in ranked.into_iter().map(|j| &terms[j]) {
             for gone in 0..=term.len() {
                 let parent = [&term[..gone], term.get(gone + 1..).unwrap_or_default()].concat();

@@ -5,14 +5,15 @@
 
 use faer::Mat;
 
-use super::holdout::{Holdout, Rows, Scorer};
+use super::Settings;
+use super::holdout::{Holdout, Rows, Scorer, beats};
 use super::screen::{BLOCK_ROWS, Scope, Screen, TASK_ROWS};
-use super::{Settings, knob};
 use crate::basis::{Term, Tree, column_of};
 use crate::linalg::{Cholesky, add_product, column, column_mut};
 use crate::runtime::simd::dot;
 use crate::runtime::{Context, blocks};
 use crate::selection::{Forward, Path, Stop};
+use crate::table::pick;
 use crate::{Result, vectorize};
 
 /// A standardised risk this low is rounding error.
@@ -125,19 +126,14 @@ impl Member {
             &self.choice.terms,
             &self.coefficients,
         )?;
-        let noise = screen.loss / rows.saturating_sub(old).max(1) as f64;
-        let power = knob("HANDICAP", 0.3);
-        let handicap = |term: &Term| growth.complexity(term).powf(power);
-        let pool = screen.shortlist(
-            scope,
-            knob("POOL", 3.0) as usize * batch + knob("POOL0", 16.0) as usize,
-            handicap,
-        );
+        let noise = screen.loss / rows.saturating_sub(old).max(1) as f64 * growth.doubt();
+        // Among candidates that correlate alike, the simpler is the likelier to be real.
+        let handicap = |term: &Term| growth.complexity(term).powf(0.7);
+        let pool = screen.shortlist(scope, 3 * batch + 24, handicap);
         let terms = [self.choice.terms.clone(), pool].concat();
         let (gram, right) = self.widened(growth, &terms)?;
-        let (a, b) = (knob("RIDGE", 1.0), knob("POWER", 2.0));
         let ridge: Vec<f64> =
-            terms.iter().map(|term| growth.ridge(term, noise * a, gram[(0, 0)], b)).collect();
+            terms.iter().map(|term| growth.ridge(term, noise, gram[(0, 0)])).collect();
 
         let factor = Cholesky::ridged(self.gram.as_ref(), |j| ridge[j])?;
         let mut forward = Forward::new(factor, gram.as_ref(), &right, |j| ridge[old + j]);
@@ -149,8 +145,8 @@ impl Member {
         let kept: Vec<usize> = (0..old).chain(chosen.into_iter().map(|j| old + j)).collect();
         let entry = |i: usize, j: usize| gram[(kept[i].max(kept[j]), kept[i].min(kept[j]))];
         self.gram = Mat::from_fn(kept.len(), kept.len(), entry);
-        self.right = crate::table::pick(&right, &kept);
-        self.choice.ridge = crate::table::pick(&ridge, &kept);
+        self.right = pick(&right, &kept);
+        self.choice.ridge = pick(&ridge, &kept);
         self.choice.terms.extend(kept[old..].iter().map(|&j| terms[j].clone()));
         self.coefficients = coefficients;
         self.predictions.fill(0.0);
@@ -161,6 +157,11 @@ impl Member {
 }
 
 impl Growth<'_> {
+    /// The share of the usual caution that these rows call for.
+    fn doubt(&self) -> f64 {
+        if self.scorer.repeats { 1e-6 } else { 1.0 }
+    }
+
     fn complexity(&self, term: &Term) -> f64 {
         let degree =
             |&(axis, order): &(u32, u32)| self.scope.frame.axes[axis as usize].family.degree(order);
@@ -170,12 +171,12 @@ impl Growth<'_> {
     /// The stated penalty, or the ridge of a prior under which a coefficient is about as large as
     /// one over its term's complexity. That keeps terms that are small on the rows from taking
     /// large coefficients, which would swing elsewhere, and it fades with the noise.
-    fn ridge(&self, term: &Term, noise: f64, weight: f64, power: f64) -> f64 {
-        let order = self.settings.smoothing_order;
+    fn ridge(&self, term: &Term, noise: f64, weight: f64) -> f64 {
+        let order = self.settings.smoothing_order.unwrap_or(1.0);
         match self.settings.penalty() {
             _ if term.is_empty() => 0.0,
             Some(penalty) => weight * penalty.of(&self.scope.frame.axes, term),
-            None => noise * self.complexity(term).powf(order.map_or(power, |order| 2.0 * order)),
+            None => 3.0 * noise * self.complexity(term).powf(2.0 * order),
         }
     }
 
@@ -186,6 +187,7 @@ impl Growth<'_> {
         let mut members: Vec<Member> =
             scorer.holdouts.iter().map(|holdout| Member::new(scorer, &z, holdout)).collect();
         let (mut path, mut best, mut idle) = (Path::default(), None, 0);
+        let mut constant = None;
         path.stop = loop {
             let size = members.iter().map(|member| member.right.len()).max().unwrap_or(1);
             if path.size.last() == Some(&size) {
@@ -195,7 +197,16 @@ impl Growth<'_> {
             let (risk, chosen) = (scorer.sample.risk(&held_out), path.chosen);
             let training = members.iter().map(Member::risk).sum::<f64>() / members.len() as f64;
             path.push(size, training, risk, f64::NAN);
-            if best.is_none() || risk < 0.998 * path.held_out_risk[chosen] {
+            let constant = constant.get_or_insert_with(|| held_out.clone());
+            // A small gain on the constant must stand clear of chance.
+            let real = || {
+                risk < 0.9 * path.held_out_risk[0]
+                    || scorer.repeats
+                    || beats(scorer.sample, &held_out, constant, 2.0)
+            };
+            if best.is_none()
+                || (risk < (1.0 - 0.002 * self.doubt()) * path.held_out_risk[chosen] && real())
+            {
                 best =
                     Some((members.iter().map(|member| member.choice.clone()).collect(), held_out));
                 idle = 0;
@@ -207,7 +218,7 @@ impl Growth<'_> {
                 let reached = rival.size.partition_point(|&theirs| theirs <= size);
                 rival.held_out_risk[..reached].iter().copied().fold(f64::INFINITY, f64::min)
             });
-            let trails = size >= 16 && least > theirs * (1.0 + knob("TRAIL", 8.0) / size as f64);
+            let trails = size >= 16 && least > theirs * (1.0 + 8.0 / size as f64);
             if least <= EXACT || (idle >= PATIENCE && size >= 8) || trails {
                 break Stop::HeldOutRisk;
             }
@@ -218,7 +229,7 @@ impl Growth<'_> {
                 break if capped { Stop::MaxTerms } else { Stop::SizeLimit };
             }
             context.report("terms", size, self.most_terms);
-            let batch = size.div_ceil(knob("GROW", 4.0) as usize).min(most - size);
+            let batch = size.div_ceil(4).min(most - size);
             context.map(&mut members, |member| member.grow(self, batch))?;
         };
         let (choices, held_out) = best.expect("the constant is the first point");

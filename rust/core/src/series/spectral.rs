@@ -1,17 +1,20 @@
 //! Choosing the size and the penalty of a large series of sines and cosines.
 //!
-//! The degree doubles from level to level. Each level starts from the coefficients and penalty
-//! of the one before, which also settles the slow modes in gaps, and moves the penalty while the
-//! held-out risk falls.
+//! The degree doubles from level to level. Each level takes the penalty of the one before, and
+//! moves it while the held-out risk falls.
+//!
+//! Conjugate gradients change a series only slowly inside a gap, so the start matters there. A
+//! coarser level is a bad one: it buys detail at a gap's edge with wide swings inside. Each level
+//! starts instead from a membrane, the fit under a penalty of order one, which never overshoots.
 
 use faer::Mat;
 
-use super::holdout::{Rows, Scorer};
+use super::holdout::{Holdout, Rows, Scorer};
 use super::penalty::Penalty;
 use super::toeplitz::{Solved, Toeplitz, moments};
-use super::{Frame, Settings, knob};
+use super::{Frame, Settings};
 use crate::Result;
-use crate::basis::{Family, Grid, Surface, Term};
+use crate::basis::{Axis, Family, Grid, Surface, Term};
 use crate::linalg::Convergence;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
@@ -19,8 +22,10 @@ use crate::selection::{Path, Stop};
 
 /// Up to this many terms a level is cheap, so it is tried even if the last one gained nothing.
 const CHEAP_TERMS: usize = 1024;
-/// Beyond this many terms the aspect stays as it is.
+/// Beyond this many terms, the aspect and the membrane stay as they are.
 const SETTLED_TERMS: usize = 1 << 14;
+/// A move or a level must bring the risk down to this share.
+const GAIN: f64 = 0.99;
 
 /// The best penalty of a level, and its fit to each split.
 #[derive(Clone)]
@@ -38,8 +43,8 @@ fn area(grid: &Grid) -> usize {
 
 /// Enough for predictions whose error is about `risk`.
 fn convergence(grid: &Grid, risk: f64) -> Convergence {
-    let steps = ((1 << 21) / area(grid)).clamp(knob("STEPS", 40.0) as usize, 100);
-    Convergence { steps, tolerance: knob("TOL", 1e-5) * risk }
+    let steps = ((1 << 21) / area(grid)).clamp(40, 100);
+    Convergence { steps, tolerance: 1e-5 * risk }
 }
 
 impl Trial {
@@ -87,11 +92,11 @@ struct Level<'a> {
 }
 
 impl Level<'_> {
-    fn trial(&self, penalty: Penalty, from: Option<&Trial>) -> Result<Trial> {
+    fn trial(&self, penalty: Penalty, from: Option<&Trial>, risk: f64) -> Result<Trial> {
         let Search { context, scorer, .. } = self.search;
         let solve = |(split, (system, z)): (usize, &(Toeplitz, &Mat<f64>))| {
             let start = from.map(|from| from.start(split, &system.grid));
-            let convergence = convergence(&system.grid, from.map_or(0.01, |from| from.risk));
+            let convergence = convergence(&system.grid, risk);
             let solved = system.solve(context, penalty, start.as_deref(), convergence)?;
             let mut values = vec![0.0; z.nrows()];
             Surface::new(context, system.grid.clone(), &solved.coefficients)?
@@ -129,8 +134,8 @@ impl Level<'_> {
             for way in [-1.0, 1.0] {
                 let before = best.penalty;
                 while let Some(penalty) = step(best.penalty, way) {
-                    let trial = self.trial(penalty, Some(&best))?;
-                    if trial.risk.is_nan() || trial.risk >= 0.997 * best.risk {
+                    let trial = self.trial(penalty, Some(&best), best.risk)?;
+                    if trial.risk.is_nan() || trial.risk >= GAIN * best.risk {
                         break;
                     }
                     best = trial;
@@ -162,9 +167,8 @@ fn tense(trial: &Trial, degree: f64, rows: f64) -> Penalty {
         let ring = |k: f64| if flat { 1.0 } else { 1.0 + 1.57 * k } * noise / penalty.at(k * k);
         (1..=(degree as u32).min(4096)).map(|k| ring(k.into())).sum::<f64>()
     };
-    let limit = knob("VAR", 1.0);
     let tensions = (0..).map(|step| 0.1 * 1.5f64.powi(step)).take_while(|&tension| tension < q);
-    tensions.map(tensed).find(|&penalty| variance(penalty) <= limit).unwrap_or_else(|| tensed(q))
+    tensions.map(tensed).find(|&penalty| variance(penalty) <= 1.0).unwrap_or_else(|| tensed(q))
 }
 
 impl Search<'_> {
@@ -172,7 +176,7 @@ impl Search<'_> {
     fn grid(&self, mut degree: f64, aspect: f64) -> Option<Grid> {
         loop {
             let mut scales = [1.0 / aspect, aspect].into_iter();
-            let top = |(&top, axis): (&u32, &crate::basis::Axis)| {
+            let top = |(&top, axis): (&u32, &Axis)| {
                 let scale = if top > 0 { scales.next().unwrap_or(1.0) } else { 0.0 };
                 let orders = (degree * scale).round().max(2.0) as u32 - 1;
                 let even = axis.family == Family::Trig;
@@ -209,7 +213,7 @@ impl Search<'_> {
     pub fn run(&self) -> Result<Option<(Trial, Path)>> {
         let (context, Scorer { sample, holdouts, rows, .. }) = (self.context, self.scorer);
         let z = sample.encode(&self.frame.encoder, *rows);
-        let split = |holdout: &super::holdout::Holdout| {
+        let split = |holdout: &Holdout| {
             (Rows::new(sample, &z, &holdout.train), Rows::new(sample, &z, &holdout.test).z)
         };
         let splits: Vec<_> = holdouts.iter().map(split).collect();
@@ -217,6 +221,7 @@ impl Search<'_> {
         let guess = Penalty::new(1.0, self.settings.order()).through(16.0, 30.0 / fitted as f64);
         let mut penalty = self.settings.penalty().unwrap_or(guess);
         let (mut path, mut best, mut last) = (Path::default(), None::<Trial>, None::<Trial>);
+        let mut membrane = None::<Trial>;
         path.stop = Stop::SizeLimit;
         for degree in (3..20).map(|power| f64::from(1 << power)) {
             let Some(grid) = self.grid(degree, penalty.aspect) else { break };
@@ -228,20 +233,17 @@ impl Search<'_> {
             let level = |(train, z)| Ok((self.system(&grid, train)?, z));
             let splits = context.map(splits.iter().map(|split| (&split.0, &split.1)), level)?;
             let level = Level { search: self, splits };
-            let trial = level.tune(level.trial(penalty, last.as_ref())?, degree)?;
-            if knob("TRACE", 0.0) > 0.0 {
-                eprintln!(
-                    "{:?} {:?} {:.5} {:?}",
-                    grid.shape(),
-                    trial.penalty,
-                    trial.risk.sqrt(),
-                    std::time::SystemTime::now()
-                );
+            if size <= SETTLED_TERMS {
+                let taut = Penalty { order: 1.0, ..penalty }.through(degree * degree, 0.3);
+                membrane = Some(level.trial(taut, membrane.as_ref(), 0.01)?);
             }
+            let expected = last.as_ref().map_or(0.01, |last| last.risk);
+            let trial =
+                level.tune(level.trial(penalty, membrane.as_ref(), 0.1 * expected)?, degree)?;
             if self.settings.smoothing.is_none() {
                 penalty = tense(&trial, degree, fitted as f64);
             }
-            let gained = best.as_ref().is_none_or(|best| trial.risk < 0.99 * best.risk);
+            let gained = best.as_ref().is_none_or(|best| trial.risk < GAIN * best.risk);
             let chosen = path.chosen;
             path.push(size, trial.fits[0].risk, trial.risk, f64::NAN);
             path.chosen = chosen;

@@ -231,7 +231,7 @@ impl<'a> Plan<'a> {
             None => problem.extent()?.rows as f64,
         };
         let scores =
-            judge.as_ref().filter(|judge| judge.has_folds() || (judge.is_whole() && !continues));
+            judge.as_ref().filter(|judge| judge.has_folds() || (judge.is_sharper() && !continues));
         let dense = Dense {
             context,
             frame,
@@ -349,7 +349,10 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     );
     let plan = Plan::new(problem, settings, |family| match literal {
         true => Ok(Frame::on_box(columns, settings, &problem.extent()?.ranges, (family, true))),
-        false => Frame::learn(problem.context, problem.sample()?, settings, (family, Warp::Never)),
+        false => {
+            let sample = problem.sample()?;
+            Ok(Frame::new(sample, &sample.encoder(problem.context, Warp::Never)?, settings, family))
+        }
     })?;
     let tally = plan.tally(Some(problem.extent()?.y_range()))?;
     plan.solve(tally, false)

@@ -1,0 +1,70 @@
+//! Columns with long tails: a logarithm for those that it evens out, and the rows that are wild.
+
+use super::Frame;
+use super::frame::Role;
+use crate::basis::Family;
+use crate::encode::Spline;
+use crate::linalg::mean_and_variance;
+use crate::source::Sample;
+
+const SEGMENTS: usize = 24;
+/// The rows that judge a warp.
+const ROWS: usize = 2048;
+/// A value this many lengths of its box outside it is wild.
+const WILD: f64 = 10.0;
+
+/// How well `map` of the sorted values correlates with their ranks.
+fn evenness(sorted: &[f64], map: &Spline) -> f64 {
+    let (ones, count) = (vec![1.0; sorted.len()], sorted.len() as f64);
+    let mut z = ones.clone();
+    map.apply(sorted, &mut z);
+    let (mean, variance) = mean_and_variance(&z, &ones);
+    let by_rank = z.iter().zip(0..).map(|(z, rank)| (z - mean) * f64::from(rank) / count);
+    by_rank.sum::<f64>() / count / (variance / 12.0).sqrt()
+}
+
+/// The shifted logarithm that puts the median of `x` in the middle of the range of `warp`, if it
+/// is nearly as even as `warp`. Unlike a spline through quantiles it has no noise of its own, so
+/// a smooth function stays smooth.
+pub fn logarithm(x: &[f64], warp: &Spline) -> Option<Spline> {
+    let (unit, low, high) = (warp.unit, warp.knots[0], warp.knots[warp.knots.len() - 1]);
+    let mut sorted: Vec<f64> = x.iter().copied().filter(|x| !x.is_nan()).take(ROWS).collect();
+    sorted.sort_unstable_by(f64::total_cmp);
+    let middle = (sorted.get(sorted.len() / 2)? * unit - low) / (high - low);
+    // With t = (x - low) / (high - low), the map is z = log(1 + t (e^rate - 1)) / rate.
+    let rate = 2.0 * (1.0 / middle - 1.0).ln();
+    if !(0.5..25.0).contains(&rate.abs()) {
+        return None;
+    }
+    let step = 1.0 / SEGMENTS as f64;
+    let knot = |i: usize| low + (high - low) * (rate * step * i as f64).exp_m1() / rate.exp_m1();
+    let (from, to) = ((rate * step).exp_m1() / rate, -(-rate * step).exp_m1() / rate);
+    let cubic = [from, 3.0 * step - 2.0 * from - to, from + to - 2.0 * step];
+    let knots: Vec<f64> = (0..=SEGMENTS).map(knot).collect();
+    let log = Spline { unit, knots, start: 0.0, cubics: cubic.repeat(SEGMENTS) };
+    // A power law piles its values into an end segment, which no logarithm spreads out.
+    let inner = |x: &&f64| (log.knots[1]..log.knots[SEGMENTS - 1]).contains(&(*x * unit));
+    let sound = log.knots.is_sorted_by(|a, b| a < b)
+        && 8 * sorted.iter().filter(inner).count() >= 7 * sorted.len()
+        && evenness(&sorted, &log) > evenness(&sorted, warp) - 0.02;
+    sound.then_some(log)
+}
+
+/// The other rows, if a few have wild values. Those would sit at the very end of an axis, where
+/// they pull hardest on a polynomial.
+pub fn tame_rows(sample: &Sample, frame: &Frame) -> Option<Vec<usize>> {
+    let mut wild = vec![false; sample.rows()];
+    for (axis, feature) in frame.axes.iter().zip(&frame.features) {
+        if feature.role == Role::Value && axis.family != Family::Trig {
+            let (low, high) = feature.domain;
+            let reach = WILD * (high - low);
+            for (wild, &x) in wild.iter_mut().zip(sample.x.col_as_slice(feature.column)) {
+                *wild |= x < low - reach || x > high + reach;
+            }
+        }
+    }
+    let count = wild.iter().filter(|&&wild| wild).count();
+    (1..=sample.rows() / 100)
+        .contains(&count)
+        .then(|| (0..wild.len()).filter(|&i| !wild[i]).collect())
+}
