@@ -172,3 +172,28 @@ def test_tiny_and_constant_tables(parameters):
     assert_allclose(SeriesRegressor(**parameters).fit(X[:1], [7]).predict(X), 7)
     assert_allclose(SeriesRegressor(**parameters).fit(X, [7, 7, 7]).predict(X), 7)
     assert_allclose(SeriesRegressor(**parameters).fit(X[:2], [1, 2]).predict(X), 1.5, atol=0.501)
+
+
+def test_much_repeated_rows_give_their_group_means():
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 2, 50_000)
+    y = rng.random(len(x)) < 0.48 + 0.04 * x
+    found = SeriesRegressor().fit(x[:, None], y).predict([[0], [1]])
+    assert_allclose(found, [y[x == 0].mean(), y[x == 1].mean()], atol=1e-5)
+
+
+def test_skew_and_wild_values_cost_no_accuracy():
+    X, y = draw(smooth, 4000, 3)
+    skewed, wild = np.c_[np.exp(10 * X[:, 0]), X[:, 1:]], X.copy()
+    wild[:3, 0] = 1e9, -1e12, 1e6
+    tables = X, skewed, wild
+    plain, *others = (SeriesRegressor().fit(Z[:2000], y[:2000]).predict(Z[2000:]) for Z in tables)
+    truth = smooth(X[2000:])
+    assert max(rms(other - truth) for other in others) < 1.5 * rms(plain - truth)
+
+
+def test_the_error_keeps_falling_beyond_the_rows_that_choose_the_basis():
+    X, y = draw(lambda X: smooth(X) * np.exp(X[:, 2]), 200_000, 3, noise=0.3)
+    truth = smooth(X) * np.exp(X[:, 2])
+    few, many = (rms(SeriesRegressor().fit(X[:n], y[:n]).predict(X) - truth) for n in (12_500, None))
+    assert many < 0.45 * few

@@ -7,6 +7,7 @@ mod fourier;
 mod index;
 mod series;
 mod spread;
+mod table;
 mod tree;
 
 pub use axis::{Axis, Family};
@@ -14,4 +15,5 @@ pub use fourier::Plane;
 pub use index::{IndexSet, Listing, Shape, Size, Term, TermMap, highest_orders};
 pub use series::Series;
 pub use spread::{Grid, Surface};
-pub use tree::{Table, Tree, column_of};
+pub use table::{Table, column_of};
+pub use tree::Tree;

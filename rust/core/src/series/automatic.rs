@@ -1,45 +1,34 @@
 //! The fit with nothing stated: candidates compete on held-out rows, and the best is refitted.
 
-use faer::Mat;
-
+use super::candidate::Candidate;
 use super::dense::Judge;
-use super::factor::Factor;
 use super::frame::{Role, check_domain};
 use super::holdout::{Scorer, beats};
-use super::normal::{Normal, guarded, method, summand};
+use super::member::{Choice, Grower};
+use super::normal::summand;
 use super::screen::Scope;
 use super::skew::tame_rows;
 use super::solution::Solution;
-use super::sparse::{Choice, EXACT, Found, Growth};
+use super::sparse::{EXACT, Found, Growth};
 use super::spectral::Search;
 use super::toeplitz::{Toeplitz, moments};
 use super::{Frame, MOST_DENSE, MOST_SPECTRAL, Settings};
 use crate::Result;
-use crate::basis::{Family, Grid, Listing, Size, Term};
+use crate::basis::{Family, Grid, Size, Term};
 use crate::encode::{Encoder, Warp};
 use crate::linear::LinearFit;
 use crate::problem::{Fit, Problem};
-use crate::selection::Path;
+use crate::selection::{Path, Stop};
 use crate::source::moments::Method;
 use crate::source::{Sample, Split};
-use crate::table::pick;
 
 /// A fit with a standardised risk this low needs no rival.
 const CLOSE: f64 = 1e-6;
-/// The sparse search reads an eighth of the sample within these limits, so that its cost grows
-/// with the table.
+/// Bases compete on a sixteenth of the sample, or this many rows if that is more.
 const LEAST_SEARCHED: usize = 1 << 14;
-const MOST_SEARCHED: usize = 1 << 17;
 /// A sparse set that is still far from the target at this size seldom catches up with other models.
 const USUAL_TERMS: usize = 320;
 const MOST_SPARSE: usize = 1024;
-
-/// Index sets, and their frame, that await their coefficients.
-struct Candidate {
-    method: &'static str,
-    frame: Frame,
-    found: Found,
-}
 
 struct Contest<'a> {
     problem: &'a Problem<'a>,
@@ -56,39 +45,69 @@ impl Contest<'_> {
         Frame::new(self.sample, &self.learned[usize::from(warped)], self.settings, family)
     }
 
+    fn grow(&self, frame: &Frame, scorer: &Scorer, growth: Growth) -> Result<Found> {
+        let (context, settings) = (self.problem.context, self.settings);
+        let degree = if let Some(Size::Degree(degree)) = settings.size { degree } else { u32::MAX };
+        let interactions = settings.interactions.unwrap_or(usize::MAX);
+        let scope = Scope { frame, limits: self.resolutions.clone(), interactions, degree };
+        context.install(|| growth.run(&Grower { context, scorer, scope, settings }))
+    }
+
     /// The best sparse series over the bases and warps that differ.
-    fn sparse(&self, scorer: &Scorer, usual_terms: usize) -> Result<Candidate> {
-        let fitted = scorer.holdouts.iter().map(|holdout| holdout.train.len()).min().unwrap_or(0);
-        let most_terms = self.most_terms.min(2 * fitted / 3).min(MOST_SPARSE);
-        let degree =
-            if let Some(Size::Degree(degree)) = self.settings.size { degree } else { u32::MAX };
+    fn sparse(&self, scorer: &Scorer, growth: Growth) -> Result<Candidate> {
         let (mut best, mut tried) = (None::<Candidate>, Vec::new());
         for (family, warped) in
             [(Family::Legendre, false), (Family::Legendre, true), (Family::Cosine, true)]
         {
-            let frame = self.frame(family, warped);
-            let rival = best.as_ref().map(|best| &best.found.path);
-            if tried.contains(&frame.axes)
-                || rival.is_some_and(|path| path.score(path.chosen) < CLOSE)
-            {
+            let (frame, rival) =
+                (self.frame(family, warped), best.as_ref().map(|best| &best.found));
+            if tried.contains(&frame.axes) || rival.is_some_and(|rival| rival.risk() < CLOSE) {
                 continue;
             }
             tried.push(frame.axes.clone());
-            let interactions = self.settings.interactions.unwrap_or(usize::MAX);
-            let scope =
-                Scope { frame: &frame, limits: self.resolutions.clone(), interactions, degree };
-            let (context, settings) = (self.problem.context, self.settings);
-            let usual_terms = usual_terms.min(most_terms);
-            let found =
-                Growth { context, scorer, scope, settings, usual_terms, most_terms }.run(rival)?;
-            if best
-                .as_ref()
-                .is_none_or(|best| beats(self.sample, &found.held_out, &best.found.held_out, 0.5))
-            {
+            let growth = Growth { rival: rival.map(|rival| &rival.path), ..growth };
+            let found = self.grow(&frame, scorer, growth)?;
+            if rival.is_none_or(|rival| beats(self.sample, &found.held_out, &rival.held_out, 0.5)) {
                 best = Some(Candidate { method: "sparse", frame, found });
             }
         }
         Ok(best.expect("the first frame is always tried"))
+    }
+
+    /// The best of the sparse and linear candidates. `cheap` tells that a better one may follow.
+    fn small(&self, cheap: bool) -> Result<Candidate> {
+        let (sample, walls) = (self.sample, self.problem.walls()?);
+        let rows = sample.rows().min((sample.rows() / 16).max(LEAST_SEARCHED));
+        let scorer = Scorer::new(sample, rows, walls);
+        let fitted = scorer.holdouts.iter().map(|holdout| holdout.train.len()).min().unwrap_or(0);
+        let all_rows =
+            if sample.complete { sample.rows() as u64 } else { self.problem.extent()?.rows };
+        let growth = Growth {
+            usual_terms: if cheap { USUAL_TERMS / 4 } else { (rows / 128).max(USUAL_TERMS) },
+            most_terms: self.most_terms.min(2 * fitted / 3).min(MOST_SPARSE),
+            all_rows: all_rows as f64,
+            start: None,
+            rival: None,
+        };
+        let mut best = self.sparse(&scorer, growth)?;
+        // Where noise ended the growth, the rest of the sample can tell more terms apart.
+        let noisy = best.found.path.stop == Stop::HeldOutRisk && best.found.risk() > EXACT;
+        if noisy && sample.rows() >= 2 * rows {
+            let growth = Growth { start: best.found.choices.first(), ..growth };
+            best.found =
+                self.grow(&best.frame, &Scorer::new(sample, sample.rows(), walls), growth)?;
+        }
+        // With many rows for each feature, a sparse set finds any linear term that matters.
+        let plenty = sample.rows() > LEAST_SEARCHED.max(200 * best.frame.axes.len());
+        if scorer.repeats || plenty || best.found.risk() <= EXACT {
+            return Ok(best);
+        }
+        // The sparse risk is the least of many, so it must win by a margin, unless it is a constant.
+        let errors = if best.found.size() == 1 { -1.0 } else { 1.5 };
+        let holds = |linear: &Candidate| {
+            !beats(sample, &best.found.held_out, &linear.found.held_out, errors)
+        };
+        Ok(self.linear()?.filter(holds).unwrap_or(best))
     }
 
     /// Ridge regression on every feature, where that is a series that the settings allow.
@@ -127,64 +146,6 @@ impl Contest<'_> {
         Ok(Some(Candidate { method: "linear", frame, found }))
     }
 
-    /// Fits each split's terms to all rows, in one pass, and averages the fits.
-    fn refit(&self, candidate: Candidate) -> Result<Solution> {
-        let (Candidate { method: name, frame, found }, context) = (candidate, self.problem.context);
-        let (mut union, mut members) = (Listing::default(), Vec::new());
-        union.place(&[]);
-        for Choice { terms, ridge } in found.choices {
-            let known = union.terms.len();
-            let places: Vec<usize> = terms.iter().map(|term| union.place(term)).collect();
-            if union.terms.len() > self.most_terms.min(MOST_DENSE) && !members.is_empty() {
-                union.terms.truncate(known);
-                break;
-            }
-            members.push((places, ridge));
-        }
-        if members.is_empty() {
-            members.push((vec![0], vec![0.0]));
-        }
-        let (terms, penalty) = (union.terms, self.settings.penalty());
-        let sums = self.problem.reduce(summand(
-            &frame,
-            self.sample.units,
-            method(&frame, &terms, None),
-        ))?;
-        let normal = Normal::new(context, (&frame, &terms), None, &sums)?;
-        let mut coefficients = vec![0.0; terms.len()];
-        for (places, ridge) in &members {
-            let entry = |i: usize, j: usize| {
-                normal.gram[(places[i].max(places[j]), places[i].min(places[j]))]
-            };
-            let gram = Mat::from_fn(places.len(), places.len(), entry);
-            let each = |(&place, ridge): (&usize, &f64)| match penalty {
-                Some(penalty) => penalty.of(&frame.axes, &terms[place]),
-                None => ridge * self.sample.weight_unit / normal.weight,
-            };
-            let ridge: Vec<f64> = places.iter().zip(ridge).map(each).collect();
-            let factor = Factor::new(
-                context,
-                gram.as_ref(),
-                &guarded(&ridge),
-                &pick(&normal.right, places),
-            )?;
-            for (&place, coefficient) in places.iter().zip(factor.coefficients(places.len())) {
-                coefficients[place] += coefficient / members.len() as f64;
-            }
-        }
-        let Found { held_out, path, .. } = found;
-        Ok(Solution {
-            method: name,
-            frame,
-            terms,
-            coefficients,
-            penalty,
-            held_out,
-            path,
-            ..Default::default()
-        })
-    }
-
     /// A frame of sines and cosines in one or two variables, if the table and settings allow one.
     fn plane(&self) -> Option<Frame> {
         let frame = self.frame(Family::Cosine, true);
@@ -192,8 +153,8 @@ impl Contest<'_> {
         (free && Grid::new(&frame.axes, &self.resolutions).is_some()).then_some(frame)
     }
 
-    /// The smoothed rectangle, if it beats the held-out predictions of a `rival`.
-    fn spectral(&self, frame: Frame, rival: &[f64]) -> Result<Option<Solution>> {
+    /// The smoothed rectangle, if it beats a `rival`.
+    fn spectral(&self, frame: Frame, rival: &Found) -> Result<Option<Solution>> {
         let (Self { problem, settings, sample, .. }, context) = (self, self.problem.context);
         let scorer = &Scorer::new(sample, sample.rows(), problem.walls()?);
         let most_terms = self.most_terms.min(MOST_SPECTRAL).min(4 * sample.rows());
@@ -201,9 +162,15 @@ impl Contest<'_> {
         let search =
             Search { context, scorer, frame: &frame, settings, tops, most_terms, terms: None };
         let Some((trial, path)) = search.run()? else { return Ok(None) };
-        // Where next to nothing is explained, the least of many risks is often just luck.
-        let errors = if scorer.repeats { 0.0 } else { 0.5 + 2.0 * trial.risk.min(1.0).powi(4) };
-        if !beats(sample, &trial.held_out, rival, errors) {
+        // A tie goes to a short series, but not to a long one, which is less safe in gaps. Where
+        // next to nothing is explained, the least of many risks is often just luck.
+        let errors = if rival.size() < 32 { 0.5 } else { -0.5 } + 2.0 * trial.risk.min(1.0).powi(4);
+        if !beats(
+            sample,
+            &trial.held_out,
+            &rival.held_out,
+            if scorer.repeats { 0.0 } else { errors },
+        ) {
             return Ok(None);
         }
         let grid = trial.grid.clone();
@@ -250,28 +217,13 @@ fn compete(problem: &Problem, settings: &Settings, unwarped: Encoder) -> Result<
     let resolutions = plain.resolutions(sample);
     let contest = Contest { problem, settings, sample, learned, resolutions, most_terms };
 
-    let rows = sample.rows().min((sample.rows() / 8).clamp(LEAST_SEARCHED, MOST_SEARCHED));
-    let (scorer, plane) = (Scorer::new(sample, rows, problem.walls()?), contest.plane());
-    let usual_terms = if plane.is_some() { USUAL_TERMS / 4 } else { (rows / 256).max(USUAL_TERMS) };
-    let mut best = context.install(|| contest.sparse(&scorer, usual_terms))?;
-    if !scorer.repeats
-        && let Some(linear) = contest.linear()?
-    {
-        // The sparse risk is the least of many, so it must win by a margin, unless it is a constant.
-        let path = &best.found.path;
-        let errors = if path.size[path.chosen] == 1 { -1.0 } else { 1.5 };
-        if path.score(path.chosen) > EXACT
-            && !beats(sample, &best.found.held_out, &linear.found.held_out, errors)
-        {
-            best = linear;
-        }
-    }
-    let open = best.found.path.score(best.found.path.chosen) >= CLOSE;
-    let spectral =
-        plane.filter(|_| open).map(|frame| contest.spectral(frame, &best.found.held_out));
+    let plane = contest.plane();
+    let best = contest.small(plane.is_some())?;
+    let open = best.found.risk() >= CLOSE;
+    let spectral = plane.filter(|_| open).map(|frame| contest.spectral(frame, &best.found));
     let solution = match spectral.transpose()?.flatten() {
         Some(solution) => solution,
-        None => contest.refit(best)?,
+        None => best.refit(problem, settings, most_terms)?,
     };
     Ok(solution.into_fit(sample.units, None))
 }

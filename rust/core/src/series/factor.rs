@@ -8,11 +8,11 @@ use faer::linalg::triangular_solve::{
 use faer::{Mat, MatMut, MatRef, Par};
 
 use crate::Result;
-use crate::linalg::{add_product, apply, column, column_mut};
+use crate::linalg::{add_product, apply, column, column_mut, panels};
 use crate::runtime::simd::{add_scaled, dot};
 use crate::runtime::{Context, blocks};
 
-/// The columns that are factored, or solved for, between two checks for cancellation.
+/// The columns that are factored between two checks for cancellation.
 const PANEL: usize = 64;
 /// The diagonal entry of a dropped term. Solving divides by it, which leaves zero.
 const DROPPED: f64 = f64::INFINITY;
@@ -22,17 +22,6 @@ pub struct Factor {
     lower: Mat<f64>,
     /// The square of each is what its term takes off the penalised risk.
     pub projections: Vec<f64>,
-}
-
-/// Cuts a matrix into panels of columns, each with the index of its first.
-fn panels(mut rest: MatMut<'_, f64>) -> Vec<(usize, MatMut<'_, f64>)> {
-    let mut panels = Vec::new();
-    for columns in blocks(0..rest.ncols(), PANEL) {
-        let (panel, others) = rest.split_at_col_mut(columns.len());
-        panels.push((columns.start, panel));
-        rest = others;
-    }
-    panels
 }
 
 impl Factor {

@@ -200,11 +200,7 @@ impl Frame {
                         }
                         let (role, log) = match knots.len() {
                             2 => (Role::Value, None),
-                            _ => (
-                                Role::Warped,
-                                logarithm(sample.x.col_as_slice(k), &spline)
-                                    ,
-                            ),
+                            _ => (Role::Warped, logarithm(sample.x.col_as_slice(k), &spline)),
                         };
                         let spline = log.unwrap_or(spline);
                         frame.push(

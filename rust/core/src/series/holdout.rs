@@ -74,6 +74,13 @@ impl<'a> Scorer<'a> {
         Self { sample, holdouts: holdouts(sample, rows, false), rows, repeats, bound }
     }
 
+    /// The least share of the risk that a change must save to count: `most`, or less where many rows
+    /// are scored.
+    pub fn least_gain(&self, most: f64) -> f64 {
+        let scored: usize = self.holdouts.iter().map(|holdout| holdout.test.len()).sum();
+        most * (2000.0 / scored as f64).min(1.0)
+    }
+
     /// One prediction, or NaN, for each of the first rows, from those of each test set.
     pub fn gather<'b>(&self, each: impl IntoIterator<Item = &'b Vec<f64>>) -> Vec<f64> {
         let mut held_out = vec![f64::NAN; self.rows];

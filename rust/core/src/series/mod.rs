@@ -4,12 +4,15 @@
 //! sparse set and, in one or two columns, a large smoothed rectangle compete (`automatic`).
 
 mod automatic;
+mod candidate;
 mod dense;
 mod factor;
 mod frame;
 mod holdout;
+mod member;
 mod normal;
 mod penalty;
+mod plan;
 mod screen;
 mod skew;
 mod solution;
@@ -22,7 +25,7 @@ use serde::Deserialize;
 
 pub use frame::Frame;
 use penalty::Penalty;
-pub use stated::Tally;
+pub use plan::Tally;
 
 use crate::basis::{Family, IndexSet, Shape, Size};
 use crate::problem::{Fit, Problem};

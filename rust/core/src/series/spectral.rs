@@ -24,8 +24,6 @@ use crate::selection::{Path, Stop};
 const CHEAP_TERMS: usize = 1024;
 /// Beyond this many terms, the aspect and the membrane stay as they are.
 const SETTLED_TERMS: usize = 1 << 14;
-/// A move or a level must bring the risk down to this share.
-const GAIN: f64 = 0.99;
 
 /// The best penalty of a level, and its fit to each split.
 #[derive(Clone)]
@@ -135,7 +133,7 @@ impl Level<'_> {
                 let before = best.penalty;
                 while let Some(penalty) = step(best.penalty, way) {
                     let trial = self.trial(penalty, Some(&best), best.risk)?;
-                    if trial.risk.is_nan() || trial.risk >= GAIN * best.risk {
+                    if trial.risk.is_nan() || trial.risk >= self.search.share() * best.risk {
                         break;
                     }
                     best = trial;
@@ -172,6 +170,11 @@ fn tense(trial: &Trial, degree: f64, rows: f64) -> Penalty {
 }
 
 impl Search<'_> {
+    /// A move or a level must bring the risk down to this share.
+    fn share(&self) -> f64 {
+        1.0 - self.scorer.least_gain(0.01)
+    }
+
     /// The grid that resolves `degree` under an aspect, within the limits.
     fn grid(&self, mut degree: f64, aspect: f64) -> Option<Grid> {
         loop {
@@ -243,7 +246,7 @@ impl Search<'_> {
             if self.settings.smoothing.is_none() {
                 penalty = tense(&trial, degree, fitted as f64);
             }
-            let gained = best.as_ref().is_none_or(|best| trial.risk < GAIN * best.risk);
+            let gained = best.as_ref().is_none_or(|best| trial.risk < self.share() * best.risk);
             let chosen = path.chosen;
             path.push(size, trial.fits[0].risk, trial.risk, f64::NAN);
             path.chosen = chosen;
