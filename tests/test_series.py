@@ -182,6 +182,7 @@ def test_gradients_match_differences(parameters):
         {"degree": 50, "basis": "trig", "smoothing": 1e-5},
     ],
 )
+@pytest.mark.filterwarnings("ignore:conjugate gradients")
 def test_partial_fit_equals_one_fit_and_continues_one(parameters):
     X, y = table(900, 2)
     y = np.c_[y, 1e6 - y]

@@ -121,7 +121,7 @@ def test_it_stays_tame_in_a_gap_and_beyond_the_data(target):
     X, y = draw(target, 8000, 2)
     gap = np.hypot(*(X - 0.5).T) < 0.25
     model = SeriesRegressor(bound=None).fit(X[~gap], y[~gap])
-    assert rms(model.predict(X[gap]) - y[gap]) < 1.25 * y.std()
+    assert rms(model.predict(X[gap]) - y[gap]) < y.std()
     assert np.abs(model.predict([[1.1, 0.5], [10, -3], [1e300, -1e300]])).max() < 2 * np.abs(y).max()
 
 

@@ -7,7 +7,7 @@ use super::holdout::{Scorer, beats};
 use super::member::{Choice, Grower};
 use super::normal::summand;
 use super::screen::Scope;
-use super::skew::tame_rows;
+use super::uneven::{has_gaps, tame_rows};
 use super::solution::Solution;
 use super::sparse::{EXACT, Found, Growth};
 use super::spectral::Search;
@@ -29,6 +29,8 @@ const LEAST_SEARCHED: usize = 1 << 14;
 /// A sparse set that is still far from the target at this size seldom catches up with other models.
 const USUAL_TERMS: usize = 320;
 const MOST_SPARSE: usize = 1024;
+/// A sparse series with fewer terms has found the form of its target, and carries it across gaps.
+const LONG_TERMS: usize = 32;
 
 struct Contest<'a> {
     problem: &'a Problem<'a>,
@@ -162,15 +164,11 @@ impl Contest<'_> {
         let search =
             Search { context, scorer, frame: &frame, settings, tops, most_terms, terms: None };
         let Some((trial, path)) = search.run()? else { return Ok(None) };
-        // A tie goes to a short series, but not to a long one, which is less safe in gaps. Where
-        // next to nothing is explained, the least of many risks is often just luck.
-        let errors = if rival.size() < 32 { 0.5 } else { -0.5 } + 2.0 * trial.risk.min(1.0).powi(4);
-        if !beats(
-            sample,
-            &trial.held_out,
-            &rival.held_out,
-            if scorer.repeats { 0.0 } else { errors },
-        ) {
+        // Where next to nothing is explained, the least of many risks is often just luck.
+        let errors = if scorer.repeats { 0.0 } else { 0.5 + 2.0 * trial.risk.min(1.0).powi(4) };
+        // A long sparse series may swing in a gap, which no held-out row would show.
+        let safer = rival.size() >= LONG_TERMS && trial.risk < 1.25 * rival.risk() && has_gaps(sample, &frame, &trial.grid);
+        if !safer && !beats(sample, &trial.held_out, &rival.held_out, errors) {
             return Ok(None);
         }
         let grid = trial.grid.clone();

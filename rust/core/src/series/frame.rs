@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Settings;
-use super::skew::logarithm;
+use super::uneven::logarithm;
 use crate::basis::{Axis, Family, Term};
 use crate::encode::{Encoder, Input, Spline, Transform, unit_for};
 

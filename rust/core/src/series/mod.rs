@@ -14,7 +14,7 @@ mod normal;
 mod penalty;
 mod plan;
 mod screen;
-mod skew;
+mod uneven;
 mod solution;
 mod sparse;
 mod spectral;

@@ -8,8 +8,8 @@ use super::member::{Choice, Grower, Member};
 use crate::Result;
 use crate::selection::{Path, Stop};
 
-/// A standardised risk this low is rounding error.
-pub const EXACT: f64 = 1e-20;
+/// A standardised risk this low, an error in the eighth digit, ends growth.
+pub const EXACT: f64 = 1e-16;
 /// Growth ends after this many rounds without a gain, in which the size about doubles.
 const PATIENCE: usize = 3;
 

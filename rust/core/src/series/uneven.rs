@@ -1,8 +1,8 @@
-//! Columns with long tails: a logarithm for those that it evens out, and the rows that are wild.
+//! Rows that fill their box unevenly: long tails, wild values and gaps.
 
 use super::Frame;
 use super::frame::Role;
-use crate::basis::Family;
+use crate::basis::{Family, Grid};
 use crate::encode::Spline;
 use crate::linalg::mean_and_variance;
 use crate::source::Sample;
@@ -67,4 +67,20 @@ pub fn tame_rows(sample: &Sample, frame: &Frame) -> Option<Vec<usize>> {
     (1..=sample.rows() / 100)
         .contains(&count)
         .then(|| (0..wild.len()).filter(|&i| !wild[i]).collect())
+}
+
+/// Whether some cells of a grid's box are empty, although each should hold about eight rows.
+pub fn has_gaps(sample: &Sample, frame: &Frame, grid: &Grid) -> bool {
+    let (rows, shape) = (sample.rows().min(4 * ROWS), grid.shape());
+    let side = if shape[1] == 1 { rows / 8 } else { (rows / 8).isqrt() };
+    let [height, width] = shape.map(|orders| side.min(orders / 2).max(1));
+    let (z, [along, across]) = (sample.encode(&frame.encoder, rows), grid.features());
+    let mut empty = vec![true; height * width];
+    for i in 0..rows {
+        let cell = |k: usize, cells: usize| {
+            (frame.axes[k].place(z[(i, k)]).rem_euclid(1.0 + 1e-9) * cells as f64) as usize % cells
+        };
+        empty[cell(along, height) + height * cell(across, width)] = false;
+    }
+    100 * empty.iter().filter(|&&empty| empty).count() > empty.len()
 }
