@@ -174,7 +174,10 @@ def openturns(X, y, domain, degree):
 def surrogates(options):
     parts = np.array([(1 + 0.1 * np.pi**4 / 5) ** 2 / 2, 49 / 8, 0.01 * np.pi**8 * 8 / 225])
     a, b, ac = parts / parts.sum()
-    for target, domain, degree in (ishigami, np.array([[-np.pi, np.pi]] * 3), 14), (borehole, BOREHOLE, 5):
+    for target, domain, degree in (
+        (ishigami, np.array([[-np.pi, np.pi]] * 3), 14),
+        (borehole, BOREHOLE, 5),
+    ):
         every = np.random.default_rng(0).uniform(*domain.T, (11_000, len(domain)))
         test = every[1000:]
         for rows in [200] if options.quick else [200, 1000]:
@@ -225,7 +228,9 @@ def main():
     parser.add_argument("--ours", action="store_true", help="skip the peers")
     parser.add_argument("--only", default="", help="cases whose name holds this text")
     options = parser.parse_args()
-    for case in [moments, transform, surrogates] + ([terrain, filip, tables] if options.data else []):
+    for case in [moments, transform, surrogates] + (
+        [terrain, filip, tables] if options.data else []
+    ):
         if options.only in case.__name__:
             print(f"\n{case.__name__}")
             case(options)

@@ -222,7 +222,9 @@ def test_a_stated_box_and_size_take_one_pass(smoothing, monkeypatch):
             return pickle.loads(pickle.dumps(sums))
 
     monkeypatch.setattr(_sievefit, "fit", lambda _, *rest: fit(Batches(), *rest))
-    assert_allclose(literal(degree=20, smoothing=smoothing).fit(X, y).coef_, expected.coef_, atol=1e-9)
+    assert_allclose(
+        literal(degree=20, smoothing=smoothing).fit(X, y).coef_, expected.coef_, atol=1e-9
+    )
     assert len(passes) == 1
 
 
@@ -240,7 +242,9 @@ def test_dependent_terms_give_a_sound_fit(method):
     alone = literal(degree=4).fit(X, y).predict(X)
     wide = np.c_[X, X, np.ones(300)]
     assert_allclose(getattr(literal(degree=4), method)(wide, y).predict(wide), alone, atol=1e-6)
-    assert_allclose(getattr(literal(degree=30), method)(X[:5], y[:5]).predict(X[:5]), y[:5], atol=1e-5)
+    assert_allclose(
+        getattr(literal(degree=30), method)(X[:5], y[:5]).predict(X[:5]), y[:5], atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(

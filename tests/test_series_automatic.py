@@ -53,7 +53,9 @@ def test_coefficients_belong_to_the_basis_on_the_domain(target, columns):
     X, y = draw(target, 5000, columns)
     model = SeriesRegressor(bound=None).fit(3 * X, y)
     degree = int(model.indices_.max())
-    full = SeriesFeatures(basis=model.basis_, domain=model.domain_, degree=degree, index_set="tensor")
+    full = SeriesFeatures(
+        basis=model.basis_, domain=model.domain_, degree=degree, index_set="tensor"
+    )
     places = {tuple(orders): j for j, orders in enumerate(full.fit(3 * X).indices_)}
     design = full.transform(3 * X[:50])[:, [places[tuple(orders)] for orders in model.indices_]]
     assert_allclose(design @ model.coef_, model.predict(3 * X[:50]), atol=1e-9)
@@ -92,12 +94,15 @@ def test_units_do_not_matter(parameters):
 
 
 @pytest.mark.parametrize(
-    ("target", "columns", "parameters"), [(smooth, 4, {}), (rough, 2, {}), (smooth, 3, {"degree": 9})]
+    ("target", "columns", "parameters"),
+    [(smooth, 4, {}), (rough, 2, {}), (smooth, 3, {"degree": 9})],
 )
 def test_threads_and_row_order_change_no_bit(target, columns, parameters):
     X, y = draw(target, 13_000, columns)
     one = SeriesRegressor(n_jobs=1, **parameters).fit(X, y).predict(X)
-    assert_array_equal(SeriesRegressor(n_jobs=3, **parameters).fit(X[::-1], y[::-1]).predict(X), one)
+    assert_array_equal(
+        SeriesRegressor(n_jobs=3, **parameters).fit(X[::-1], y[::-1]).predict(X), one
+    )
 
 
 @pytest.mark.parametrize("columns", [1, 2, 10])
@@ -122,7 +127,9 @@ def test_it_stays_tame_in_a_gap_and_beyond_the_data(target):
     gap = np.hypot(*(X - 0.5).T) < 0.25
     model = SeriesRegressor(bound=None).fit(X[~gap], y[~gap])
     assert rms(model.predict(X[gap]) - y[gap]) < y.std()
-    assert np.abs(model.predict([[1.1, 0.5], [10, -3], [1e300, -1e300]])).max() < 2 * np.abs(y).max()
+    assert (
+        np.abs(model.predict([[1.1, 0.5], [10, -3], [1e300, -1e300]])).max() < 2 * np.abs(y).max()
+    )
 
 
 def test_it_stays_tame_off_the_line_of_correlated_columns():
@@ -195,5 +202,7 @@ def test_skew_and_wild_values_cost_no_accuracy():
 def test_the_error_keeps_falling_beyond_the_rows_that_choose_the_basis():
     X, y = draw(lambda X: smooth(X) * np.exp(X[:, 2]), 200_000, 3, noise=0.3)
     truth = smooth(X) * np.exp(X[:, 2])
-    few, many = (rms(SeriesRegressor().fit(X[:n], y[:n]).predict(X) - truth) for n in (12_500, None))
+    few, many = (
+        rms(SeriesRegressor().fit(X[:n], y[:n]).predict(X) - truth) for n in (12_500, None)
+    )
     assert many < 0.45 * few

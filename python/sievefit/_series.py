@@ -145,7 +145,7 @@ class SeriesRegressor(BaseRegressor):
             )
         return super()._adopt(training, results)
 
-    @available_if(_can_continue)
+    @available_if(_can_continue)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Adds rows to those of earlier calls, and of an earlier `fit`.
 
@@ -228,5 +228,5 @@ class SeriesRegressor(BaseRegressor):
 
     @property
     def penalty_(self) -> Any:
-        """The penalty's `strength`, `order`, `tension` and `aspect`; None for a chosen sparse set."""
+        """The penalty's `strength`, `order`, `tension` and `aspect`; None for a sparse fit."""
         return self._per_output(lambda report: report["details"]["penalty"])

@@ -53,7 +53,7 @@ class Expansion:
         )
 
     def sobol_indices(self, columns: list[str]) -> SobolIndices:
-        axes = list(zip(self.names, self.roles, self.indices.any(axis=0), strict=True))
+        axes = list(zip(self.names, self.roles, self.indices.max(axis=0), strict=True))
         for name, role, used in axes:
             if used and role in ("indicator", "code"):
                 raise ValueError(

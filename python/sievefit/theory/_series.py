@@ -18,7 +18,7 @@ _MOST_UNITS = 10**7
 
 def _power(n: float, exponent: float) -> int:
     # The allowance keeps an exact root, such as that of 1000 ** (1 / 3), from rounding up.
-    return math.ceil(_checks.positive("n", n) ** exponent * (1 - 1e-12))
+    return math.ceil(math.pow(_checks.positive("n", n), exponent) * (1 - 1e-12))
 
 
 def n_terms_uniform(n: float, alpha: float) -> int:
@@ -39,7 +39,7 @@ def n_terms_mean_square(n: float, alpha: float) -> int:
 
 
 def n_terms_consistent(n: float, power: float = 0.5) -> int:
-    """An N(n) for Theorem 4.1, which needs only a bounded y: ``ceil(n ** power)``, 0 < power < 1."""
+    """N(n) for Theorem 4.1, which needs only a bounded y: ``ceil(n ** power)``, power < 1."""
     if _checks.positive("power", power) >= 1:
         raise ValueError(f"power must be below 1, not {power!r}")
     return _power(n, power)

@@ -7,11 +7,11 @@ use super::holdout::{Scorer, beats};
 use super::member::{Choice, Grower};
 use super::normal::summand;
 use super::screen::Scope;
-use super::uneven::{has_gaps, tame_rows};
 use super::solution::Solution;
 use super::sparse::{EXACT, Found, Growth};
 use super::spectral::Search;
 use super::toeplitz::{Toeplitz, moments};
+use super::uneven::{has_gaps, tame_rows};
 use super::{Frame, MOST_DENSE, MOST_SPECTRAL, Settings};
 use crate::Result;
 use crate::basis::{Family, Grid, Size, Term};
@@ -167,7 +167,9 @@ impl Contest<'_> {
         // Where next to nothing is explained, the least of many risks is often just luck.
         let errors = if scorer.repeats { 0.0 } else { 0.5 + 2.0 * trial.risk.min(1.0).powi(4) };
         // A long sparse series may swing in a gap, which no held-out row would show.
-        let safer = rival.size() >= LONG_TERMS && trial.risk < 1.25 * rival.risk() && has_gaps(sample, &frame, &trial.grid);
+        let safer = rival.size() >= LONG_TERMS
+            && trial.risk < 1.25 * rival.risk()
+            && has_gaps(sample, &frame, &trial.grid);
         if !safer && !beats(sample, &trial.held_out, &rival.held_out, errors) {
             return Ok(None);
         }

@@ -14,12 +14,12 @@ mod normal;
 mod penalty;
 mod plan;
 mod screen;
-mod uneven;
 mod solution;
 mod sparse;
 mod spectral;
 mod stated;
 mod toeplitz;
+mod uneven;
 
 use serde::Deserialize;
 
