@@ -101,7 +101,7 @@ impl Contest<'_> {
         }
         // With many rows for each feature, a sparse set finds any linear term that matters.
         let plenty = sample.rows() > LEAST_SEARCHED.max(200 * best.frame.axes.len());
-        if scorer.repeats || plenty || best.found.risk() <= EXACT {
+        if scorer.repeats || plenty || best.found.risk() < CLOSE {
             return Ok(best);
         }
         // The sparse risk is the least of many, so it must win by a margin, unless it is a constant.

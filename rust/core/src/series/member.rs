@@ -35,9 +35,7 @@ impl Grower<'_> {
     }
 
     fn complexity(&self, term: &Term) -> f64 {
-        let degree =
-            |&(axis, order): &(u32, u32)| self.scope.frame.axes[axis as usize].family.degree(order);
-        term.iter().map(|factor| f64::from(1 + degree(factor))).product()
+        self.scope.degrees(term).map(|degree| f64::from(1 + degree)).product()
     }
 
     /// The stated penalty, or the ridge of a prior under which a coefficient is about as large as
@@ -48,7 +46,7 @@ impl Grower<'_> {
         match self.settings.penalty() {
             _ if term.is_empty() => 0.0,
             Some(penalty) => weight * penalty.of(&self.scope.frame.axes, term),
-            None => 3.0 * noise * self.complexity(term).powf(2.0 * order),
+            None => 3.0 * noise * self.complexity(term).powi(2).powf(order),
         }
     }
 }
@@ -138,7 +136,10 @@ impl Member {
         )?;
         let noise = screen.loss / rows.saturating_sub(old).max(1) as f64 * grower.doubt();
         // Among candidates that correlate alike, the simpler is the likelier to be real.
-        let handicap = |term: &Term| grower.complexity(term).powf(0.7);
+        let handicap = |term: &Term| {
+            let root = grower.complexity(term).sqrt();
+            root * root.sqrt()
+        };
         let pool = screen.shortlist(scope, 3 * batch + 24, handicap);
         let terms = [self.choice.terms.clone(), pool].concat();
         let (gram, right) = self.widened(grower, &terms)?;

@@ -32,14 +32,17 @@ pub struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    /// Whether a factor may join a term. Two features of one column never do.
-    fn admits(&self, term: &Term, factor: (u32, u32)) -> bool {
-        let column = |axis: u32| self.frame.features[axis as usize].column;
-        let degree =
-            |&(axis, order): &(u32, u32)| self.frame.axes[axis as usize].family.degree(order);
-        term.len() < self.interactions
-            && term.iter().all(|other| column(other.0) != column(factor.0))
-            && term.iter().chain([&factor]).map(degree).sum::<u32>() <= self.degree
+    fn column(&self, axis: u32) -> usize {
+        self.frame.features[axis as usize].column
+    }
+
+    /// The degree of each factor.
+    pub fn degrees(&self, term: &Term) -> impl Iterator<Item = u32> {
+        term.iter().map(|&(axis, order)| self.frame.axes[axis as usize].family.degree(order))
+    }
+
+    fn degree_of(&self, term: &Term) -> u32 {
+        self.degrees(term).sum()
     }
 }
 
@@ -78,10 +81,11 @@ impl Screen {
         }
         let mut ranked: Vec<usize> = (1..terms.len()).collect();
         ranked.sort_by(|&a, &b| coefficients[b].abs().total_cmp(&coefficients[a].abs()));
-        let most = PARENTS + parents.len();
+        let (most, mut parent) = (PARENTS + parents.len(), Term::new());
         for term in ranked.into_iter().map(|j| &terms[j]) {
             for gone in 0..=term.len() {
-                let parent = [&term[..gone], term.get(gone + 1..).unwrap_or_default()].concat();
+                parent.clear();
+                parent.extend(term[..gone].iter().chain(term.iter().skip(gone + 1)));
                 let place = listing.place(&parent);
                 parents.extend((!parents.contains(&place)).then_some(place));
             }
@@ -148,13 +152,28 @@ impl Screen {
         let handicaps =
             |of: &[usize]| of.iter().map(|&at| handicap(&terms[at])).collect::<Vec<_>>();
         let (of_parents, of_factors) = (handicaps(&self.parents), handicaps(&self.factors));
-        let mut scored = Vec::new();
-        for (j, &factor) in self.factors.iter().enumerate() {
-            for (i, &parent) in self.parents.iter().enumerate() {
-                if scope.admits(&terms[parent], terms[factor][0]) {
+        let mut scored = Vec::with_capacity(self.parents.len() * self.factors.len());
+        let degrees: Vec<u32> =
+            self.factors.iter().map(|&at| scope.degree_of(&terms[at])).collect();
+        for (i, &parent) in self.parents.iter().enumerate() {
+            let stem = &terms[parent];
+            let room = if stem.len() < scope.interactions {
+                scope.degree.saturating_sub(scope.degree_of(stem))
+            } else {
+                0
+            };
+            // Factors come axis by axis. Two features of one column never share a term.
+            let (mut axis, mut taken) = (u32::MAX, false);
+            for (j, &factor) in self.factors.iter().enumerate() {
+                if std::mem::replace(&mut axis, terms[factor][0].0) != axis {
+                    taken = stem.iter().any(|other| scope.column(other.0) == scope.column(axis));
+                }
+                if !taken && degrees[j] <= room {
                     let size = f64::from(self.norms[(i, j)] + 1e-3) * of_parents[i] * of_factors[j];
                     let score = f64::from(self.correlations[(i, j)]).powi(2) / size;
-                    scored.push((std::cmp::Reverse(score.to_bits()), parent as u32, factor as u32));
+                    // The high half of a score, and then the place, make one key.
+                    let place = j * self.parents.len() + i;
+                    scored.push(!score.to_bits() >> 32 << 32 | place as u64);
                 }
             }
         }
@@ -165,9 +184,13 @@ impl Screen {
         }
         scored[..kept].sort_unstable();
         let (mut pool, mut listed) = (Vec::new(), vec![false; terms.len() + kept]);
-        for &(_, parent, factor) in &scored[..kept] {
+        for place in scored[..kept].iter().map(|&key| key as u32 as usize) {
+            let (parent, factor) = (
+                self.parents[place % self.parents.len()],
+                self.factors[place / self.parents.len()],
+            );
             let terms = &self.listing.terms;
-            let mut term = [&terms[parent as usize][..], &terms[factor as usize]].concat();
+            let mut term = [&terms[parent][..], &terms[factor]].concat();
             term.sort_unstable();
             let place = self.listing.place(&term);
             if place >= self.size && !std::mem::replace(&mut listed[place], true) {
