@@ -15,7 +15,6 @@ from sievefit._values import Codes, Floats, dense, is_missing, numbers, series_n
 Kind = str | dict[str, float]
 """As the core reads it: "number", "time", "category" or {"periodic": period}."""
 
-# Up to this many rows, one conversion of a frame to objects beats one for each column.
 _FEW_ROWS = 32
 
 
@@ -137,23 +136,26 @@ class Columns:
         """`X` as floats: itself where it can be read in place. `codes` collects the levels."""
         if type(X) is np.ndarray and X.shape[1:] == (len(self.names),) and X.dtype.kind == "f":
             return numbers(X, "X")
-        frame = as_frame(X)
-        if frame is None:
+        codes = Codes() if codes is None else codes
+        if self._is_short_frame(X):
+            table = X.to_numpy()
+        elif (frame := as_frame(X)) is not None:
+            every = list(frame.iter_columns())
+            return self._by_columns([every[k] for k in self._places(frame, owner)], codes)
+        else:
             table = _as_table(X)
             self._check_width(table.shape[1], owner)
-            if table.dtype.kind in "biuf":
-                return numbers(table, "X")
-            values: list[Any] = list(table.T)
-        else:
-            places = self._places(frame, owner)
-            if 0 < len(frame) <= _FEW_ROWS and "time" not in self.types:
-                table = dense(X, "X")
-                values = [table[:, k] for k in places]
-            else:
-                every = list(frame.iter_columns())
-                values = [every[k] for k in places]
+        if table.dtype.kind in "biuf":
+            return numbers(table, "X")
+        return self._by_columns(list(table.T), codes)
 
-        codes = Codes() if codes is None else codes
+    def _is_short_frame(self, X: Any) -> bool:
+        """Whether `X` is a few rows of just our columns, which convert fastest all at once."""
+        if "time" in self.types or not (hasattr(X, "to_numpy") and 0 < len(X) <= _FEW_ROWS):
+            return False
+        return list(getattr(X, "columns", ())) == self.names
+
+    def _by_columns(self, values: list[Any], codes: Codes) -> Floats:
         matrix = np.empty((len(values[0]), len(values)), order="F")
         for k, (column, kind) in enumerate(zip(values, self.kinds, strict=True)):
             is_series = isinstance(column, nw.Series)

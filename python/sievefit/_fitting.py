@@ -21,7 +21,7 @@ Seed: TypeAlias = int | np.random.RandomState | None
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(X, "__dask_graph__")
+    return hasattr(type(X), "__dask_graph__")
 
 
 def _interval(bound: Any) -> tuple[float, float]:

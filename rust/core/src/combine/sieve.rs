@@ -12,6 +12,12 @@ use crate::{Result, greedy, ridge, series};
 /// The rows and terms of a probe.
 const PROBE_ROWS: usize = 2048;
 const PROBE_TERMS: usize = 48;
+/// The series runs in full if its probe's risk is at most this share of the greedy probe's. At
+/// equal probes the greedy solver, which gains more from averaging and size, ends ahead.
+const SERIES_LEAD: f64 = 0.75;
+/// The greedy solver's held-out errors come from a few of its members on most of the rows, and
+/// kernel ridge's from all rows with widths fitted to them. This makes them comparable.
+const GREEDY_BIAS: f64 = 0.9;
 /// Kernel ridge is exact up to this many rows, and cheap up to this many values.
 const RIDGE_ROWS: usize = 2000;
 const RIDGE_VALUES: usize = 40_000;
@@ -38,7 +44,7 @@ pub fn fit(problem: &Problem, budget: &Budget) -> Result<Fit> {
             series(&probe, terms)?,
             greedy(&probe, Budget { max_terms: terms, ..*budget }, Some(1), None)?,
         ];
-        let risks = stack(probe.sample()?, &probes.each_ref(), usize::MAX).risks;
+        let risks = stack(probe.sample()?, &probes.each_ref(), &[1.0; 2], usize::MAX).risks;
         // Neither other solver can stop part way, so each needs room for a multiple of the probes.
         let affords = |multiple: f64| {
             let now = problem.time_left(budget);
@@ -47,7 +53,7 @@ pub fn fit(problem: &Problem, budget: &Budget) -> Result<Fit> {
         // In one or two columns a series can have as many terms as rows, which no probe shows.
         let numeric = sample.columns.iter().all(|column| column.kind != Kind::Category);
         let plane = numeric && sample.columns.len() <= 2 && cap >= rows / 16;
-        let promising = plane || risks[0] <= risks[1];
+        let promising = plane || risks[0] <= SERIES_LEAD * risks[1];
         let all_rows = problem.extent()?.rows as f64;
         if promising && affords(5.0 + 0.5 * all_rows / PROBE_ROWS as f64) {
             fits.push(("series", series(problem, max_terms)?));
@@ -72,8 +78,12 @@ pub fn fit(problem: &Problem, budget: &Budget) -> Result<Fit> {
     let rival = fits.iter().map(|(_, fit)| sample.risk(&fit.held_out)).reduce(f64::min);
     fits.push(("greedy", greedy(problem, *budget, None, rival)?));
 
+    let mut biases = vec![1.0; fits.len()];
+    if rows <= RIDGE_ROWS {
+        biases[fits.len() - 1] = GREEDY_BIAS;
+    }
     let Stack { weights, risks } =
-        stack(sample, &fits.iter().map(|(_, fit)| fit).collect::<Vec<_>>(), cap);
+        stack(sample, &fits.iter().map(|(_, fit)| fit).collect::<Vec<_>>(), &biases, cap);
     let lead = (0..fits.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
     let (_, last) = &fits[fits.len() - 1];
     let linear_rmse = last.path.held_out_risk[0].sqrt() * sample.units.scale;

@@ -31,15 +31,16 @@ fn deals(count: usize, total: usize) -> Vec<Vec<usize>> {
     (0..=total).flat_map(with).collect()
 }
 
-/// The best average with at most `max_terms` terms, which every fit alone must respect.
-pub fn stack(sample: &Sample, fits: &[&Fit], max_terms: usize) -> Stack {
+/// The best average with at most `max_terms` terms, which every fit alone must respect. A fit's
+/// errors are multiplied by its entry in `biases` to be comparable.
+pub fn stack(sample: &Sample, fits: &[&Fit], biases: &[f64], max_terms: usize) -> Stack {
     let known =
         |i: usize| fits.iter().all(|fit| fit.held_out.get(i).is_some_and(|value| !value.is_nan()));
     let rows: Vec<usize> = (0..fits[0].held_out.len()).filter(|&i| known(i)).collect();
     let total: f64 = rows.iter().map(|&i| sample.weights[i]).sum();
     let errors = Mat::from_fn(rows.len(), fits.len(), |at, j| {
         let i = rows[at];
-        (fits[j].held_out[i] - sample.y[i]) * (sample.weights[i] / total).sqrt()
+        biases[j] * (fits[j].held_out[i] - sample.y[i]) * (sample.weights[i] / total).sqrt()
     });
     let gram = product(errors.transpose(), errors.as_ref());
     let score = |weights: &Vec<f64>| {
@@ -58,6 +59,6 @@ pub fn stack(sample: &Sample, fits: &[&Fit], max_terms: usize) -> Stack {
         .min_by(|a, b| score(a).total_cmp(&score(b)));
     Stack {
         weights: best.expect("there is a fit"),
-        risks: (0..fits.len()).map(|j| gram[(j, j)]).collect(),
+        risks: (0..fits.len()).map(|j| gram[(j, j)] / biases[j].powi(2)).collect(),
     }
 }

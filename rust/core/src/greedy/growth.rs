@@ -100,6 +100,8 @@ pub fn grow(
         path: Path::default(),
         seconds_per_block: 0.0,
     };
+    // The share of all rows that only the last refit will read.
+    let unseen = (1.0 - rows as f64 * sample.weight_unit / problem.extent()?.weight).max(0.0);
     let mut path = Path::default();
     let (mut atoms, mut batch, mut stale) = (0, 0, 0);
     let mut active = (FIRST_ROWS / BLOCK).min(blocks.len());
@@ -147,7 +149,10 @@ pub fn grow(
             let doubt = if best.members[0].draft.atoms.is_empty() { change.error } else { 0.0 };
             // More rows resolve smaller gains, and make them worth their terms.
             let worth = (4.0 * batch as f64 / rows as f64).min(PROGRESS);
-            (change.gain > doubt.max(worth * 0.4), change.gain > worth)
+            let added = (atoms + batch).saturating_sub(best.members[0].draft.atoms.len());
+            // The refit on all rows will take back the variance that these atoms have on the sample.
+            let credit = 3.0 * unseen * added as f64 / rows as f64;
+            (change.gain + credit > doubt.max(worth * 0.4), change.gain > worth)
         };
         path.chosen = if better { last } else { chosen };
         if settings.budget.huber {

@@ -22,6 +22,8 @@ const EPOCHS: usize = 6;
 const LEAST_STEPS: usize = 30;
 /// The polish's greatest step when nothing is explained yet, in natural units.
 const RATE: f64 = 0.07;
+/// Once its rate has fallen to this share, polishing has nothing left to give.
+const LEAST_CAUTION: f64 = 0.003;
 /// The penalty on narrow atoms, in noise variances.
 const SMOOTHING: f64 = 0.5;
 
@@ -101,7 +103,7 @@ impl Member {
         before: View<'a>,
         effort: usize,
     ) -> Result<View<'a>> {
-        if self.draft.atoms.is_empty() {
+        if self.draft.atoms.is_empty() || self.caution < LEAST_CAUTION {
             return Ok(before);
         }
         let (ridge, blocks) = (self.ridges(&before).atom, before.blocks.len());

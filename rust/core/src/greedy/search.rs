@@ -11,7 +11,7 @@ use crate::runtime::{Context, Random};
 
 const CLIMB_STEPS: usize = 5;
 /// Candidates drawn, and candidates kept, for each atom that the round adds.
-const DRAWN: usize = 6;
+const DRAWN: usize = 5;
 const KEPT: usize = 2;
 /// Both get this many more, for the small first rounds.
 const SPARE: usize = 24;
