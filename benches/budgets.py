@@ -52,7 +52,8 @@ def compare(data):
         "time / max_time": seconds / (cat_seconds / 2),
         "time to lightgbm's error": reached / boosted_seconds,
         "terms for catboost's error": least.n_terms_,
-        "their prediction / catboost's": best_time(least.predict, bulk) / best_time(cat.predict, bulk),
+        "their prediction / catboost's": best_time(least.predict, bulk)
+        / best_time(cat.predict, bulk),
         "coverage": coverage,
         "width / conformal lightgbm": width,
     }, [peer for peer, met in (("lightgbm", in_time), ("catboost", in_size)) if not met]
@@ -67,7 +68,12 @@ def main():
     for name, load in tables(options.folder).items():
         if name in (options.only or [name]):
             rows[name], unmatched = compare(load())
-            print(name, np.round([*rows[name].values()], 3).tolist(), *(f"(never matched {peer})" for peer in unmatched), flush=True)
+            print(
+                name,
+                np.round([*rows[name].values()], 3).tolist(),
+                *(f"(never matched {peer})" for peer in unmatched),
+                flush=True,
+            )
     results = pd.DataFrame(rows)
     results["geometric mean"] = results.apply(geometric_mean, axis=1)
     print(results.round(3).to_string())

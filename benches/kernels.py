@@ -7,23 +7,22 @@ With a data folder, the default kernel ridge is also scored on its tables.
 """
 
 import argparse
-import multiprocessing
-import threading
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import psutil
+import problems
+from measure import apart, watched
 from scipy.linalg import solve
-from sievefit import KernelRidgeRegressor, RelaxedGreedyRegressor, kernels
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 from sklearn.kernel_approximation import Nystroem
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+
+from sievefit import KernelRidgeRegressor, RelaxedGreedyRegressor, SieveRegressor, kernels
 
 BUDGET = 10.0
 # The plain peer's steps all cost the same, so this many are timed and the rest extrapolated.
@@ -44,14 +43,9 @@ def noisy_rows(rows, columns):
 
 
 def borehole(unit):
-    low = np.array([0.05, 100, 63070, 990, 63.1, 700, 1120, 9855])
-    high = np.array([0.15, 50000, 115600, 1110, 116, 820, 1680, 12045])
+    low, high = problems.BOREHOLE.T
     X = low + (high - low) * unit[:, :8]
-    rw, r, tu, hu, tl, hl, length, kw = X.T
-    log = np.log(r / rw)
-    return X, 2 * np.pi * tu * (hu - hl) / (
-        log * (1 + 2 * length * tu / (log * rw**2 * kw) + tu / tl)
-    )
+    return X, problems.borehole(X)
 
 
 def wing_weight(unit):
@@ -65,32 +59,6 @@ def wing_weight(unit):
     return X, wing + area * paint
 
 
-def measured(work):
-    """The result of `work`, its seconds, and the MB by which it raised the resident memory."""
-    process, done = psutil.Process(), threading.Event()
-    sizes = [process.memory_info().rss]
-
-    def watch():
-        while not done.wait(0.004):
-            sizes.append(process.memory_info().rss)
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    start = time.perf_counter()
-    try:
-        result = work()
-        seconds = time.perf_counter() - start
-    finally:
-        done.set()
-        watcher.join()
-    return result, seconds, (max(*sizes, process.memory_info().rss) - sizes[0]) / 1e6
-
-
-def isolated(function, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
-
-
 def greedy_problem(name, rows, atoms):
     columns, width = NETS[name]
     X, y = noisy_rows(rows, columns)
@@ -102,7 +70,7 @@ def our_greedy(name, rows, atoms, steps):
     X, y, net, width = greedy_problem(name, rows, atoms)
     kernel = kernels.Heaviside() if width is None else kernels.Gaussian(width)
     model = RelaxedGreedyRegressor(kernel, net=net, budget=BUDGET, penalty=0, max_level=steps)
-    _, seconds, memory = measured(lambda: model.fit(X, y))
+    _, seconds, memory = watched(lambda: model.fit(X, y))
     return model.path_["risk"], seconds, memory, model.n_passes_
 
 
@@ -123,7 +91,7 @@ def numpy_matrix(X, net, width):
 def numpy_greedy(name, rows, atoms, steps):
     """Two peers on one cached kernel matrix: a product at each step, and its Gram matrix."""
     X, y, net, width = greedy_problem(name, rows, atoms)
-    K, building, memory = measured(lambda: numpy_matrix(X, net, width))
+    K, building, memory = watched(lambda: numpy_matrix(X, net, width))
 
     def plain():
         fit = np.zeros(rows)
@@ -143,20 +111,20 @@ def numpy_greedy(name, rows, atoms, steps):
             risks.append(square + coef @ (image - 2 * right))
         return np.array(risks)
 
-    stepping = measured(plain)[1] * steps / PLAIN_STEPS
-    risks, seconds, _ = measured(by_gram)
+    stepping = watched(plain)[1] * steps / PLAIN_STEPS
+    risks, seconds, _ = watched(by_gram)
     return risks, building + stepping, building + seconds, memory
 
 
 def greedy(name, options):
     rows, atoms, steps = (5000, 256, 200) if options.quick else (100_000, 4096, 2000)
-    risks, seconds, memory, passes = isolated(our_greedy, name, rows, atoms, steps)
-    larger = isolated(our_greedy, name, 10 * rows, atoms, steps)[1]
+    risks, seconds, memory, passes = apart(our_greedy, name, rows, atoms, steps)
+    larger = apart(our_greedy, name, 10 * rows, atoms, steps)[1]
     print(f"  ours: {seconds:.3f} s, {memory:.0f} MB, {passes} passes")
     print(f"  ten times the rows: {larger / seconds:.1f}x the time (target <= 12)")
     if options.ours:
         return
-    theirs, plain, by_gram, held = isolated(numpy_greedy, name, rows, atoms, steps)
+    theirs, plain, by_gram, held = apart(numpy_greedy, name, rows, atoms, steps)
     target = 20 if "grid" in name else 5
     print(f"  NumPy, a product a step: {plain:.1f} s (extrapolated), {plain / seconds:.0f}x ours")
     print(
@@ -192,7 +160,7 @@ def our_default_nystroem(X, y, centres):
 
 def nystroem_run(fit, rows, centres):
     X, y = noisy_rows(rows, 8)
-    predict, seconds, memory = measured(lambda: fit(X, y, centres))
+    predict, seconds, memory = watched(lambda: fit(X, y, centres))
     test = np.random.default_rng(1).random((20_000, 8))
     return np.sqrt(np.mean((predict(test) - smooth(test)) ** 2)), seconds, memory
 
@@ -202,7 +170,7 @@ def nystroem(options):
     fits = {"ours": our_nystroem, "ours, nothing stated": our_default_nystroem}
     if not options.ours:
         fits["scikit-learn"] = blocked_nystroem
-    found = {name: isolated(nystroem_run, fit, *sizes) for name, fit in fits.items()}
+    found = {name: apart(nystroem_run, fit, *sizes) for name, fit in fits.items()}
     for name, (error, seconds, memory) in found.items():
         print(f"  {name}: error {error:.5f} against the truth, {seconds:.2f} s, {memory:.0f} MB")
     if not options.ours:
@@ -216,12 +184,12 @@ def gaussian_process(columns):
     return make_pipeline(StandardScaler(), process)
 
 
-def design(function, rows, options):
+def design(make, function, rows, options):
     test, truth = function(np.random.default_rng(99).random((4000, 10)))
     found = []
     for seed in range(1 if options.quick else 5):
         X, y = function(np.random.default_rng(seed).random((rows, 10)))
-        for model in [KernelRidgeRegressor(), gaussian_process(X.shape[1])][: 2 - options.ours]:
+        for model in [make(), gaussian_process(X.shape[1])][: 2 - options.ours]:
             if seed == 0:  # Neither is timed while it loads code or starts threads.
                 model.fit(X, y)
             start = time.perf_counter()
@@ -243,7 +211,7 @@ def table(path, options):
 
     frame = pd.read_parquet(path).head(1000 if options.quick else None)
     y, cut = frame.pop("y").to_numpy(), len(frame) * 4 // 5
-    model, seconds, _ = measured(lambda: KernelRidgeRegressor().fit(frame[:cut], y[:cut]))
+    model, seconds, _ = watched(lambda: KernelRidgeRegressor().fit(frame[:cut], y[:cut]))
     error = np.sqrt(np.mean((model.predict(frame[cut:]) - y[cut:]) ** 2)) / y[cut:].std()
     print(f"  {cut} rows: error {error:.4f} sd, {seconds:.2f} s, {model.family_}")
 
@@ -260,7 +228,9 @@ def main():
     cases["nystroem"] = nystroem
     for function in (borehole, wing_weight):
         for rows in (50, 300):
-            cases[f"design, {function.__name__}, {rows} rows"] = partial(design, function, rows)
+            for make in KernelRidgeRegressor, SieveRegressor:
+                title = f"design, {function.__name__}, {rows} rows, {make.__name__}"
+                cases[title] = partial(design, make, function, rows)
     for path in sorted(options.data.glob("*.parquet")) if options.data else []:
         cases[f"table, {path.stem}"] = partial(table, path)
     for name, case in cases.items():

@@ -33,7 +33,10 @@ def error(model, function, columns):
 def report(title, fit, arguments, function, columns):
     model, seconds, megabytes = watched(fit, *arguments)
     terms, found = getattr(model, "n_terms_", "-"), error(model, function, columns)
-    print(f"{title:48} {seconds:6.2f} s {megabytes:5.0f} MB  error {found:.5f}  {terms} terms", flush=True)
+    print(
+        f"{title:48} {seconds:6.2f} s {megabytes:5.0f} MB  error {found:.5f}  {terms} terms",
+        flush=True,
+    )
 
 
 def in_memory(title, fit, function, rows, columns):
@@ -85,7 +88,9 @@ def from_file(rows, columns, dtype, models):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.parquet"
         write(path, rows, columns, dtype)
-        print(f"reading {rows:.0e} x {columns} alone: {min(timed(read_only, path)[1] for _ in 'ab'):.2f} s")
+        print(
+            f"reading {rows:.0e} x {columns} alone: {min(timed(read_only, path)[1] for _ in 'ab'):.2f} s"
+        )
         for model in models:
             apart(report, " ".join(str(model).split()), model.fit, (path, "y"), waves, columns)
 
@@ -99,23 +104,28 @@ def greedy_file(scale):
     from_file(int(10**8 * scale), 8, np.float32, [GreedyRegressor()])
 
 
-def dask(scale):
+def on_workers(model, columns, rows):
+    X, y = generate(waves, rows, columns, NOISE)
+    report(f"{type(model).__name__}, two threads", model.fit, (X, y), waves, columns)
+    expected = model.predict(X[:10_000])
     settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
-    cases = [(SeriesRegressor(**FIXED, smoothing=0), 2), (SieveRegressor(), 8), (KernelRidgeRegressor(), 8)]
     with LocalCluster(host="127.0.0.1", **settings) as cluster, Client(cluster):
-        for model, columns in cases:
-            X, y = generate(waves, int(10**7 * scale), columns, NOISE)
-            lazy = [da.from_array(each, chunks=(len(y) // 4, -1)[: each.ndim]).persist() for each in (X, y)]
-            wait(lazy)
-            SeriesRegressor(degree=1, smoothing=0).fit(*lazy)  # the workers import sievefit
-            found = []
-            for title, data in {"two threads": (X, y), "two workers": lazy}.items():
-                report(f"{type(model).__name__}, {title}", model.fit, data, waves, columns)
-                found.append(model.predict(X[:10_000]))
-            print(f"  greatest difference: {np.abs(found[0] - found[1]).max():.1e}")
+        lazy = [da.from_array(each, (rows // 4, -1)[: each.ndim]).persist() for each in (X, y)]
+        wait(lazy)
+        SeriesRegressor(degree=1, smoothing=0).fit(*lazy)  # the workers import sievefit
+        report(f"{type(model).__name__}, two workers", model.fit, lazy, waves, columns)
+    print(f"  greatest difference: {np.abs(model.predict(X[:10_000]) - expected).max():.1e}")
 
 
-CASES = {case.__name__: case for case in (memory, scaling, lightgbm, threads, series_file, greedy_file, dask)}
+def dask(scale):
+    on_workers(SeriesRegressor(**FIXED, smoothing=0), 2, int(10**7 * scale))
+    on_workers(SieveRegressor(), 8, int(10**7 * scale))
+
+
+CASES = {
+    case.__name__: case
+    for case in (memory, scaling, lightgbm, threads, series_file, greedy_file, dask)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

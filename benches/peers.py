@@ -30,7 +30,9 @@ def lightgbm_stopped(X, y):
 
 def catboost_default(X, y):
     categories = list(X.select_dtypes("category")) if hasattr(X, "select_dtypes") else []
-    model = catboost.CatBoostRegressor(verbose=0, allow_writing_files=False, cat_features=categories)
+    model = catboost.CatBoostRegressor(
+        verbose=0, allow_writing_files=False, cat_features=categories
+    )
     return model.fit(X, y)
 
 

@@ -17,7 +17,9 @@ class Split:
 
     def error(self, predict):
         """Test RMSE over the standard deviation of the test targets."""
-        return float(np.sqrt(np.mean((predict(self.X_test) - self.y_test) ** 2)) / self.y_test.std())
+        return float(
+            np.sqrt(np.mean((predict(self.X_test) - self.y_test) ** 2)) / self.y_test.std()
+        )
 
 
 def split(table):
@@ -28,7 +30,12 @@ def split(table):
 
 def friedman(X):
     """Friedman (1991)."""
-    return 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + 10 * X[:, 3] + 5 * X[:, 4]
+    return (
+        10 * np.sin(np.pi * X[:, 0] * X[:, 1])
+        + 20 * (X[:, 2] - 0.5) ** 2
+        + 10 * X[:, 3]
+        + 5 * X[:, 4]
+    )
 
 
 def waves(X):
@@ -41,6 +48,21 @@ def waves(X):
 def steps(X):
     """Jumps along the axes, which suit trees."""
     return np.floor(4 * X[:, 0]) * (X[:, 1] > 0.3) + 2 * (X[:, 2] > X[:, 3]) + np.floor(3 * X[:, 4])
+
+
+BOREHOLE = np.array(
+    [
+        [0.05, 100, 63070, 990, 63.1, 700, 1120, 9855],
+        [0.15, 50000, 115600, 1110, 116, 820, 1680, 12045],
+    ]
+).T
+
+
+def borehole(X):
+    """The flow through a borehole, on the box `BOREHOLE`."""
+    rw, r, tu, hu, tl, hl, length, kw = X.T
+    log = np.log(r / rw)
+    return 2 * np.pi * tu * (hu - hl) / (log * (1 + tu / tl) + 2 * length * tu / (rw**2 * kw))
 
 
 def generate(function, rows, columns, noise, seed=0, dtype=np.float64):

@@ -19,7 +19,12 @@ def score(load, model):
     data = load()
     fitted, seconds, megabytes = watched((OURS | PEERS)[model], data.X, data.y)
     terms = getattr(fitted, "n_terms_", 0)
-    return {"error": data.error(fitted.predict), "seconds": seconds, "MB": megabytes, "terms": terms}
+    return {
+        "error": data.error(fitted.predict),
+        "seconds": seconds,
+        "MB": megabytes,
+        "terms": terms,
+    }
 
 
 def ratios(results, folder):
@@ -30,7 +35,9 @@ def ratios(results, folder):
         peers = pd.concat([peers, pd.read_csv(recorded, index_col="name").filter(PEERS)], axis=1)
     found = {("error / best peer", m): errors[m] / peers.min(axis=1) for m in errors.filter(OURS)}
     if "catboost" in seconds:
-        found |= {("time / catboost", m): seconds[m] / seconds["catboost"] for m in seconds.filter(OURS)}
+        found |= {
+            ("time / catboost", m): seconds[m] / seconds["catboost"] for m in seconds.filter(OURS)
+        }
     found = pd.DataFrame(found).dropna()
     found.loc["geometric mean"] = found.apply(geometric_mean)
     return found

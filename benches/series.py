@@ -7,26 +7,20 @@ calls of `fit`; a peer that takes over a second runs once.
 """
 
 import argparse
-import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measure import apart, watched
 from numpy.polynomial.legendre import legvander
+from peers import lightgbm_stopped
+from problems import BOREHOLE, borehole
 from scipy.linalg import blas, cho_factor, cho_solve
 
 from sievefit import SeriesRegressor
 
 FILIP = 0.795851382172941e-3
-BOREHOLE = np.array(
-    [
-        [0.05, 100, 63070, 990, 63.1, 700, 1120, 9855],
-        [0.15, 50000, 115600, 1110, 116, 820, 1680, 12045],
-    ]
-).T
 
 
 def timed(call):
@@ -72,18 +66,15 @@ def blocked_syrk(X, y, indices, block=2048):
 def moments_fit(rows, columns, degree):
     """In a fresh process: the model, its time, and the growth of the peak memory in MB."""
     X, y = uniform_rows(rows, columns)
-    held = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
     model = SeriesRegressor(degree=degree, domain=(-1, 1), smoothing=0)
-    seconds = timed(lambda: model.fit(X, y))[1]
-    status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
-    return model, seconds, (1024 * int(status["VmHWM"].split()[0]) - held) / 1e6
+    megabytes = watched(model.fit, X, y)[2]
+    return model, timed(lambda: model.fit(X, y))[1], megabytes
 
 
 def moments(options):
     rows, ratios = 100_000 if options.quick else 1_000_000, []
     for columns, degree in (1, 200), (2, 30), (3, 14), (5, 7), (8, 4):
-        with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-            model, ours, memory = pool.submit(moments_fit, rows, columns, degree).result()
+        model, ours, memory = apart(moments_fit, rows, columns, degree)
         line = f"{columns} columns, degree {degree}: {ours:.3f} s, {memory:.0f} MB"
         if not options.ours:
             X, y = uniform_rows(rows, columns)
@@ -116,16 +107,6 @@ def transform(options):
         print(f"FINUFFT, the two sums at {eps:.0e}: {seconds:.2f} s")
 
 
-def lightgbm(X, y):
-    import lightgbm
-
-    cut = len(y) * 9 // 10
-    settings = {"learning_rate": 0.05, "num_leaves": 63, "min_data_in_leaf": 10, "verbose": -1}
-    train, held = lightgbm.Dataset(X[:cut], y[:cut]), lightgbm.Dataset(X[cut:], y[cut:])
-    stop = lightgbm.early_stopping(50, verbose=False)
-    return lightgbm.train(settings, train, 3000, valid_sets=[held], callbacks=[stop])
-
-
 def terrain(options):
     table = pd.read_parquet(options.data / "terrain.parquet")
     X, y = table.drop(columns="y").to_numpy(), table["y"].to_numpy()
@@ -136,7 +117,7 @@ def terrain(options):
         inside = (np.linalg.norm(X[:, None] - centres, axis=2) < radius).any(axis=1)
         cases.append((f"{count} discs of radius {radius}", training & ~inside, inside))
     fits = {"series": lambda X, y: SeriesRegressor().fit(X, y)}
-    fits |= {} if options.ours else {"LightGBM": lightgbm}
+    fits |= {} if options.ours else {"LightGBM": lightgbm_stopped}
     for name, train, test in cases:
         for who, fit in fits.items():
             model, seconds = timed(lambda fit=fit, train=train: fit(X[train], y[train]))
@@ -145,12 +126,6 @@ def terrain(options):
 
 def ishigami(X):
     return np.sin(X[:, 0]) * (1 + 0.1 * X[:, 2] ** 4) + 7 * np.sin(X[:, 1]) ** 2
-
-
-def borehole(X):
-    rw, r, tu, hu, tl, hl, length, kw = X.T
-    log = np.log(r / rw)
-    return 2 * np.pi * tu * (hu - hl) / (log * (1 + tu / tl) + 2 * length * tu / (rw**2 * kw))
 
 
 def openturns(X, y, domain, degree):

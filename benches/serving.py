@@ -36,7 +36,10 @@ def race(title, X, y, sizes):
             "catboost": partial(cat.predict, thread_count=threads),
         }
         times = {name: best_time(call, batch) for name, call in calls.items()}
-        cells = (f"{name} {1e6 * t / rows:.3g} us ({t / times['sievefit']:.1f}x)" for name, t in times.items())
+        cells = (
+            f"{name} {1e6 * t / rows:.3g} us ({t / times['sievefit']:.1f}x)"
+            for name, t in times.items()
+        )
         print(f"  {title}, {rows} rows, a row:", ", ".join(cells))
     return ours, cat
 
@@ -64,10 +67,16 @@ def main():
         small = SieveRegressor(max_terms=1000).fit(data.X, data.y)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "model"
-            for title, save in {"sievefit": ours.save, "max_terms=1000": small.save, "catboost": cat.save_model}.items():
+            for title, save in {
+                "sievefit": ours.save,
+                "max_terms=1000": small.save,
+                "catboost": cat.save_model,
+            }.items():
                 save(path)
                 print(f"  file, {title}: {path.stat().st_size / 1e3:.0f} kB")
-        print(f"  ONNX against predict: {onnx_gap(on_array, as_array(data.X), data.y.std()):.1e} sd")
+        print(
+            f"  ONNX against predict: {onnx_gap(on_array, as_array(data.X), data.y.std()):.1e} sd"
+        )
 
 
 if __name__ == "__main__":

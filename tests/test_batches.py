@@ -36,7 +36,9 @@ def test_batches_carry_weights_groups_and_order():
     weights, groups = np.arange(600) % 3, (np.arange(600) // 9).astype(str)
     for cv, extras in [("auto", (weights, groups)), ("blocks", ())]:
         streamed = GreedyRegressor(cv=cv).fit(Batches(X, y, *extras))
-        assert np.array_equal(streamed.predict(X), GreedyRegressor(cv=cv).fit(X, y, *extras).predict(X))
+        assert np.array_equal(
+            streamed.predict(X), GreedyRegressor(cv=cv).fit(X, y, *extras).predict(X)
+        )
 
 
 @every_estimator

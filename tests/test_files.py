@@ -59,13 +59,18 @@ def test_a_model_comes_back_bit_for_bit(make, tmp_path):
         assert again.get_params() == model.get_params()
         assert (again.summary(), again.terms()) == (model.summary(), model.terms())
         for method in ("predict", "predict_interval", "gradient"):
-            np.testing.assert_array_equal(getattr(again, method)(FRAME), getattr(model, method)(FRAME))
+            np.testing.assert_array_equal(
+                getattr(again, method)(FRAME), getattr(model, method)(FRAME)
+            )
 
 
 @every_estimator
 def test_files_of_format_version_1_open(make):
     folder = Path(__file__).parent / "format_1"
-    model, expected = sievefit.load(folder / f"{make.__name__}.sieve"), np.load(folder / "expected.npz")
+    model, expected = (
+        sievefit.load(folder / f"{make.__name__}.sieve"),
+        np.load(folder / "expected.npz"),
+    )
     found = np.c_[model.predict(FRAME), model.predict_interval(FRAME), model.gradient(FRAME)]
     np.testing.assert_allclose(found, expected[make.__name__], rtol=0, atol=1e-9)
     assert len(model.terms()) == model.n_terms_
@@ -153,7 +158,9 @@ def test_a_well_formed_file_with_wrong_contents_never_crashes(scratch, make, dra
     node, key = tree["fitted"]["models"], 0
     while isinstance(node[key], dict | list) and node[key] and draws.draw(st.integers(0, 11)):
         node = node[key]
-        key = draws.draw(st.sampled_from(list(node) if isinstance(node, dict) else range(len(node))))
+        key = draws.draw(
+            st.sampled_from(list(node) if isinstance(node, dict) else range(len(node)))
+        )
     shorter = st.just(node[key][:-1]) if isinstance(node[key], list) else st.nothing()
     node[key] = draws.draw(JUNK | shorter)
     with contextlib.suppress(ValueError):

@@ -67,14 +67,21 @@ def test_nulls_and_booleans_in_short_and_long_frames(library, rows):
         "word": [None if i % 3 == 0 else "ab"[i % 2] for i in range(200)],
         "size": rng.random(200).astype(np.float32),
     }
-    y = np.array([(n or -50) / 50 + (f is True) + (w == "a") + s for n, f, w, s in zip(*columns.values(), strict=True)])
+    y = np.array(
+        [
+            (n or -50) / 50 + (f is True) + (w == "a") + s
+            for n, f, w, s in zip(*columns.values(), strict=True)
+        ]
+    )
     model = GreedyRegressor().fit(library(columns), y)
     np.testing.assert_allclose(model.predict(library(columns)[:rows]), y[:rows], atol=0.02)
 
 
 @every_estimator
 def test_an_unseen_level_acts_as_missing(make):
-    unseen, missing = (FRAME.assign(colour=level, shop=shop) for level, shop in [("teal", 77), (None, np.nan)])
+    unseen, missing = (
+        FRAME.assign(colour=level, shop=shop) for level, shop in [("teal", 77), (None, np.nan)]
+    )
     assert np.array_equal(*map(fitted_to_frame(make).predict, (unseen, missing)))
 
 

@@ -95,7 +95,14 @@ def test_a_target_that_saturates_is_fitted_up_to_its_corner():
 
 @pytest.mark.parametrize(
     "cv",
-    [3, "blocks", KFold(15), GroupKFold(4), TimeSeriesSplit(3), PredefinedSplit(np.arange(500) % 4 // 3 - 1)],
+    [
+        3,
+        "blocks",
+        KFold(15),
+        GroupKFold(4),
+        TimeSeriesSplit(3),
+        PredefinedSplit(np.arange(500) % 4 // 3 - 1),
+    ],
 )
 @budgeted_estimators
 @pytest.mark.filterwarnings("ignore:The groups parameter")

@@ -44,7 +44,9 @@ def test_levels_nest_around_the_prediction(make):
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_intervals_scale_with_y(make, scale):
     X, y = base(rows=600)
-    widths = [np.ptp(m.predict_interval(X), axis=1) for m in (make().fit(X, y * scale), fitted(make))]
+    widths = [
+        np.ptp(m.predict_interval(X), axis=1) for m in (make().fit(X, y * scale), fitted(make))
+    ]
     assert widths[0].mean() / scale == pytest.approx(widths[1].mean(), rel=0.2)
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from scipy.stats import qmc
-from sievefit import kernels
 from sklearn.gaussian_process import kernels as peers
+
+from sievefit import kernels
 
 WIDTH = np.array([0.3, 1.0, 2.0])
 

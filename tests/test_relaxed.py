@@ -3,9 +3,10 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
 from sievefit import RelaxedGreedyRegressor, _sievefit, kernels
 from sievefit.kernels import Custom, Gaussian, Heaviside, Matern, Ridge
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 UNIT = (0.0, 1.0)
 

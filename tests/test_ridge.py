@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sievefit import KernelRidgeRegressor
-from sievefit.kernels import Custom, Gaussian, Heaviside, Matern
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from sievefit import KernelRidgeRegressor
+from sievefit.kernels import Custom, Gaussian, Heaviside, Matern
 
 
 def truth(X):

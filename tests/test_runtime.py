@@ -134,7 +134,10 @@ def test_any_small_table_fits_to_finite_predictions(make, rows, width, draws):
 
 JUNK = st.recursive(
     st.none() | st.integers() | st.floats() | st.text(max_size=3) | st.binary(max_size=40),
-    lambda inner: st.lists(inner, max_size=4).map(tuple) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
+    lambda inner: (
+        st.lists(inner, max_size=4).map(tuple)
+        | st.dictionaries(st.text(max_size=3), inner, max_size=2)
+    ),
     max_leaves=5,
 ) | arrays(st.sampled_from([np.float64, np.float32, np.int8]), st.tuples(*[st.integers(0, 4)] * 2))
 

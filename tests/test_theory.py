@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from sievefit import KernelRidgeRegressor, RelaxedGreedyRegressor, kernels, theory
 from sklearn.dummy import DummyRegressor
+
+from sievefit import KernelRidgeRegressor, RelaxedGreedyRegressor, kernels, theory
 
 BUMP = kernels.Gaussian(0.1, box=(0, 1))
 

@@ -4,6 +4,7 @@ import sys
 
 import matplotlib.pyplot as plt
 import numpy as np
+
 from sievefit import KernelRidgeRegressor, RelaxedGreedyRegressor, kernels, theory
 
 SIZES = [250, 500, 1000, 2000, 4000, 8000, 16_000]

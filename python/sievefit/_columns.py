@@ -160,7 +160,7 @@ class Columns:
         for k, (column, kind) in enumerate(zip(values, self.kinds, strict=True)):
             is_series = isinstance(column, nw.Series)
             if kind == "category":
-                matrix[:, k] = codes.of((column.to_numpy() if is_series else column).tolist())
+                matrix[:, k] = codes.of_series(column) if is_series else codes.of(column.tolist())
             else:
                 convert: Any = series_numbers if is_series else numbers
                 matrix[:, k] = convert(column, f"column {self.names[k]!r}")

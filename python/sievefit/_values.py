@@ -104,3 +104,16 @@ class Codes(dict[Any, float]):
 
     def of(self, levels: Iterable[Any]) -> Floats:
         return np.fromiter(map(self.__getitem__, levels), np.float64)
+
+    def of_series(self, series: nw.Series[Any]) -> Floats:
+        """As `of`, looking up each distinct level once."""
+        if series.implementation.is_pandas():
+            places, levels = series.to_native().factorize()
+            return np.asarray(np.append(self.of(levels.tolist()), np.nan)[places])
+        levels = series.drop_nulls().unique().to_list()
+        if not levels or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+            return self.of(series.to_list())
+        codes = self.of(levels).tolist()
+        return series.replace_strict(
+            levels, codes, default=np.nan, return_dtype=nw.Float64
+        ).to_numpy()

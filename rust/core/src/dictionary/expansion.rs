@@ -174,7 +174,7 @@ impl Expansion for Atoms {
             }
             return Ok(());
         }
-        let z = fused::pad::<f64>(z.as_ref());
+        let z = fused::pad::<f64>(z);
         let mut sum = Mat::zeros(z.nrows(), 1);
         let sum = sum.col_as_slice_mut(0);
         vectorize!(simd => for (atom, coefficient) in self.terms() {
@@ -185,7 +185,7 @@ impl Expansion for Atoms {
     }
 
     fn add_gradient(&self, z: &Mat<f64>, gradient: &mut Mat<f64>) -> Result<()> {
-        let z = fused::pad::<f64>(z.as_ref());
+        let z = fused::pad::<f64>(z);
         let (ones, mut slopes) = (vec![1.0; z.nrows()], vec![0.0; z.nrows()]);
         vectorize!(simd => for (atom, coefficient) in self.terms() {
             fused::evaluate(simd, atom, &z, &mut slopes);

@@ -4,7 +4,7 @@
 //! the first-level cache. Vectors run along the rows, so an atom costs only as much as the
 //! features that it uses. Differences are taken before squaring: narrow atoms lose no digits.
 
-use faer::{Mat, MatRef};
+use faer::Mat;
 
 use super::{Atom, Axis, Family};
 use crate::runtime::simd::{Real, Simd, SimdBase, SimdFloat, Vector, splat};
@@ -17,10 +17,13 @@ pub const BLOCK: usize = 256;
 const UNROLL: usize = 4;
 
 /// A copy of `z` in precision `T`, padded with zeros to whole tiles.
-pub fn pad<T: Real>(z: MatRef<f64>) -> Mat<T> {
-    let rows = z.nrows();
-    let value = |i, k| T::of(if i < rows { z[(i, k)] } else { 0.0 });
-    Mat::from_fn(rows.next_multiple_of(TILE), z.ncols(), value)
+pub fn pad<T: Real>(z: &Mat<f64>) -> Mat<T> {
+    let mut padded = Mat::full(z.nrows().next_multiple_of(TILE), z.ncols(), T::of(0.0));
+    crate::vectorize!(_ => for k in 0..z.ncols() {
+        let pairs = padded.col_as_slice_mut(k).iter_mut().zip(z.col_as_slice(k));
+        pairs.for_each(|(to, &from)| *to = T::of(from));
+    });
+    padded
 }
 
 #[inline(always)]
@@ -191,7 +194,7 @@ mod tests {
             let (atom, z) = example(family);
             let (mut single, mut double) = ([0f32; 128], [1f64; 128]);
             fearless_simd::dispatch!(level, simd => {
-                evaluate(simd, &atom, &pad(z.as_ref()), &mut single);
+                evaluate(simd, &atom, &pad(&z), &mut single);
                 accumulate(simd, &atom, 2.0, &z, &mut double);
             });
             for i in 0..128 {
@@ -207,7 +210,7 @@ mod tests {
         for family in [Family::Bump, Family::Ridge] {
             let (atom, z) = example(family);
             let pull: Vec<f32> = (0..128).map(|i| (i as f32 * 0.9).cos()).collect();
-            let (single, mut values, mut gradient) = (pad(z.as_ref()), [0f32; 128], [[0.0; 2]; 2]);
+            let (single, mut values, mut gradient) = (pad(&z), [0f32; 128], [[0.0; 2]; 2]);
             crate::vectorize!(simd => {
                 evaluate(simd, &atom, &single, &mut values);
                 chain(simd, family, &pull, &mut values);

@@ -114,15 +114,16 @@ impl Levels {
         Some(Self { codes, width: table.len() / levels, table, indicated, cross_fitted })
     }
 
-    pub(super) fn apply(&self, x: &[f64], folds: Option<&[u8]>, mut z: MatMut<f64>) {
-        for (i, &code) in x.iter().enumerate() {
-            let level = row_of(&self.codes, code);
-            for (k, &value) in self.table[level * self.width..][..self.width].iter().enumerate() {
-                z[(i, k)] = value;
-            }
-            let at = folds.map(|folds| usize::from(folds[i]) * (self.codes.len() + 1) + level);
-            if let Some(&mean) = at.and_then(|at| self.cross_fitted.get(at)) {
-                z[(i, self.width - 1)] = mean;
+    pub(super) fn apply(&self, x: &[f64], folds: Option<&[u8]>, z: MatMut<f64>) {
+        let levels: Vec<usize> = x.iter().map(|&code| row_of(&self.codes, code)).collect();
+        for (k, feature) in z.col_iter_mut().enumerate() {
+            let own_folds = folds.filter(|_| k == self.indicated.len());
+            for (i, (z, level)) in feature.iter_mut().zip(&levels).enumerate() {
+                let at =
+                    own_folds.map(|folds| usize::from(folds[i]) * (self.codes.len() + 1) + level);
+                *z = *at
+                    .and_then(|at| self.cross_fitted.get(at))
+                    .unwrap_or(&self.table[level * self.width + k]);
             }
         }
     }

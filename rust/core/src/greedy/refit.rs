@@ -10,7 +10,7 @@ use crate::encode::Encoder;
 use crate::linalg::{Cholesky, Convergence, conjugate_gradients};
 use crate::model::Units;
 use crate::problem::Problem;
-use crate::runtime::simd::add_scaled;
+use crate::runtime::simd::{add_scaled, dot};
 use crate::source::{NormalProduct, Summand};
 
 /// The most passes after the one for the gradient.
@@ -54,7 +54,7 @@ pub fn refit(
     let start: Vec<f64> =
         members.iter().flat_map(|member| &member.draft.coefficients).copied().collect();
     let right = product(&start, Some((units, members[0].loss)), -1.0)?;
-    let precondition = |residual: &[f64]| {
+    let precondition = |residual: &[f64]| -> Vec<f64> {
         let parts = factors.iter().zip(&stretches);
         parts
             .flat_map(|((factor, _), stretch)| factor.solve(&residual[stretch.clone()]))
@@ -62,7 +62,9 @@ pub fn refit(
             .collect()
     };
     // Noise alone leaves a sum of squares of one variance for each coefficient: stop well below it.
-    let tolerance = 0.3 * members[0].risk * start.len() as f64;
+    // The last hundredth of the gain does not repay a pass either.
+    let noise = 0.3 * members[0].risk * start.len() as f64;
+    let tolerance = noise.max(0.01 * dot(&right, &precondition(&right)));
     let convergence = Convergence { steps: STEPS, tolerance };
     let change = conjugate_gradients(
         &right,

@@ -40,13 +40,13 @@ pub fn encode(
 ) -> Result<Vec<RowBlock>> {
     context.map(blocks(0..sample.rows(), BLOCK), |rows| {
         let (x, folds) = (sample.x.get(rows.clone(), ..), &sample.folds[rows.clone()]);
-        let z = fused::pad::<f32>(warped.encode(x, Some(folds)).as_ref());
+        let z = fused::pad::<f32>(&warped.encode(x, Some(folds)));
         let single = |values: &[f64]| {
             let values = values[rows.clone()].iter().map(|&value| value as f32);
             values.chain(std::iter::repeat(0.0)).take(z.nrows()).collect()
         };
         Ok(RowBlock {
-            linear: fused::pad(linear.encode(x, Some(folds)).as_ref()),
+            linear: fused::pad(&linear.encode(x, Some(folds))),
             y: single(y),
             weights: single(&sample.weights),
             folds: folds.iter().copied().chain(std::iter::repeat(0)).take(z.nrows()).collect(),

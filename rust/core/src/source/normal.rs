@@ -57,8 +57,8 @@ impl Additive for NormalProduct {
     }
 
     fn add(&self, block: &Block, folds: Option<&[u8]>, sums: &mut [f64]) -> Result<()> {
-        let linear = fused::pad::<f32>(self.linear.encode(block.x.as_ref(), folds).as_ref());
-        let z = fused::pad::<f32>(self.warped.encode(block.x.as_ref(), folds).as_ref());
+        let linear = fused::pad::<f32>(&self.linear.encode(block.x.as_ref(), folds));
+        let z = fused::pad::<f32>(&self.warped.encode(block.x.as_ref(), folds));
         let (fixed, mut at) = (1 + linear.ncols(), 0);
         for atoms in &self.members {
             let stretch = at..at + fixed + atoms.len();
