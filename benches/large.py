@@ -88,9 +88,8 @@ def from_file(rows, columns, dtype, models):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.parquet"
         write(path, rows, columns, dtype)
-        print(
-            f"reading {rows:.0e} x {columns} alone: {min(timed(read_only, path)[1] for _ in 'ab'):.2f} s"
-        )
+        seconds = min(timed(read_only, path)[1] for _ in range(2))
+        print(f"reading {rows:.0e} x {columns} alone: {seconds:.2f} s")
         for model in models:
             apart(report, " ".join(str(model).split()), model.fit, (path, "y"), waves, columns)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.numpy
 from hypothesis import given, settings
@@ -71,7 +72,8 @@ def test_files_of_format_version_1_open(make):
         sievefit.load(folder / f"{make.__name__}.sieve"),
         np.load(folder / "expected.npz"),
     )
-    found = np.c_[model.predict(FRAME), model.predict_interval(FRAME), model.gradient(FRAME)]
+    rows = pd.read_parquet(folder / "rows.parquet")
+    found = np.c_[model.predict(rows), model.predict_interval(rows), model.gradient(rows)]
     np.testing.assert_allclose(found, expected[make.__name__], rtol=0, atol=1e-9)
     assert len(model.terms()) == model.n_terms_
     assert make.__name__ in model.summary()

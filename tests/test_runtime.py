@@ -111,7 +111,8 @@ def test_each_instruction_set_agrees_with_the_best(level, tmp_path):
         for model, expected in cases:
             found = np.r_[model.predict(frame[:3]), model.predict(frame[3:])]
             refitted = model.fit(*training).predict(frame)
-            print(np.abs(found - expected).max(), np.std(refitted - exact) / np.std(expected - exact))
+            print(np.abs(found - expected).max())
+            print(np.std(refitted - exact) / np.std(expected - exact))
     """
     found = np.array(python(code, tmp_path / "cases", SIEVEFIT_SIMD=level), float).reshape(5, 2)
     assert np.all(found < [1e-10, 1.3])

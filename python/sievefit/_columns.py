@@ -25,6 +25,10 @@ def as_frame(table: Any) -> nw.DataFrame[Any] | None:
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
+def series_of(frame: nw.DataFrame[Any]) -> list[Any]:
+    return list(frame.iter_columns())
+
+
 def _as_table(X: Any) -> NDArray[Any]:
     array = dense(X, "X")
     if array.ndim != 2:
@@ -74,7 +78,7 @@ class Columns:
         if frame is None:
             kinds = [_array_kind(values) for values in _as_table(X).T]
         else:
-            kinds = [_series_kind(series) for series in frame.iter_columns()]
+            kinds = [_series_kind(series) for series in series_of(frame)]
         if not kinds:
             raise ValueError(
                 f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
@@ -140,7 +144,7 @@ class Columns:
         if self._is_short_frame(X):
             table = X.to_numpy()
         elif (frame := as_frame(X)) is not None:
-            every = list(frame.iter_columns())
+            every = series_of(frame)
             return self._by_columns([every[k] for k in self._places(frame, owner)], codes)
         else:
             table = _as_table(X)

@@ -38,7 +38,8 @@ def _grid(fitted: Fitted, x: Floats, k: int, points: int, codes: Codes) -> tuple
         common = values[np.argsort(-counts, kind="stable")[:_LEVELS]]
         return common, np.array([texts.get(code, f"{code:g}") for code in common])
     if len(values) > points:
-        values = np.linspace(*np.nanquantile(x[:, k], [0.005, 0.995]), points)
+        low, high = np.nanquantile(x[:, k], [0.005, 0.995])
+        values = np.linspace(low, high, points)
     is_date = fitted.columns.types[k] == "time"
     return values, values.astype("datetime64[s]") if is_date else values
 

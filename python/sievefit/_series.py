@@ -145,7 +145,7 @@ class SeriesRegressor(BaseRegressor):
             )
         return super()._adopt(training, results)
 
-    @available_if(_can_continue)  # type: ignore[untyped-decorator]
+    @available_if(_can_continue)
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Adds rows to those of earlier calls, and of an earlier `fit`.
 

@@ -39,7 +39,8 @@ def _output(model: Model, report: dict[str, Any], names: list[str]) -> Iterator[
     yield "  truncated to   [{:.4g}, {:.4g}]".format(*state["bound"])
     for key, value in report["details"].items():
         if isinstance(value, str | int | float) and not isinstance(value, bool):
-            yield f"  {key.replace('_', ' '):14} {value:{'.4g' if isinstance(value, float) else ''}}"
+            text = f"{value:.4g}" if isinstance(value, float) else value
+            yield f"  {key.replace('_', ' '):14} {text}"
     if tried := report["details"].get("tried"):
         yield "  solver   held-out RMSE  weight"
         for each in tried:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import check_cv
 
-from sievefit._columns import Columns, as_frame
+from sievefit._columns import Columns, as_frame, series_of
 from sievefit._values import Codes, Floats, dense, numbers, series_numbers
 
 _FOLDS = 10
@@ -31,7 +31,7 @@ def targets(y: Any) -> tuple[Floats, list[str], bool]:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
     if (frame := as_frame(y)) is not None:
-        matrix = np.array([series_numbers(series, "y") for series in frame.iter_columns()]).T
+        matrix = np.array([series_numbers(series, "y") for series in series_of(frame)]).T
         names = [str(name) for name in frame.columns]
     else:
         matrix = numbers(dense(y, "y"), "y")

@@ -26,7 +26,9 @@ def dense(values: Any, name: str) -> NDArray[Any]:
     if issparse(values):
         raise TypeError(f"Sparse data was passed for {name}; convert it with .toarray()")
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float if values.dtype.kind in "biuf" else object).filled(np.nan)
+        values = np.ma.filled(
+            values.astype(float if values.dtype.kind in "biuf" else object), np.nan
+        )
     array = np.asarray(values)
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
         array = np.asarray(values, dtype=object)  # keeps the numbers in a mixed list as numbers
@@ -87,7 +89,7 @@ def level_code(level: Any) -> float:
     """
     if is_missing(level):
         return math.nan
-    if isinstance(level, Number | np.bool_) and abs(level) < 2**53:  # type: ignore[arg-type, operator]
+    if isinstance(level, Number | np.bool_) and abs(level) < 2**53:  # type: ignore[arg-type]
         return float(level)  # type: ignore[arg-type]
     digest = hashlib.blake2b(str(level).encode(errors="surrogatepass"), digest_size=8).digest()
     return float(int.from_bytes(digest, "little") >> 12)

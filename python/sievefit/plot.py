@@ -60,6 +60,8 @@ def risk_path(model: BaseRegressor, *, output: int = 0, ax: Any = None) -> "Figu
     axes.axvline(size, color="0.4", linestyle=":", label=f"chosen: {size} terms")
     axes.set_xscale("log" if path["size"].min() > 0 else "symlog")
     axes.set(yscale="log", xlabel="terms", ylabel=f"RMSE of {_text(model._state.outputs[output])}")
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.legend()
     return figure
 
@@ -81,13 +83,20 @@ def effects(
     for axes, column in zip(panels, columns, strict=False):
         effect = model.effect(X, column, level=level, output=output)
         kind, values = effect.values[0].dtype.kind, _ticks(effect.values[0])
+        if kind == "U":
+            # Levels take their places in the order in which they are first drawn.
+            axes.plot(
+                [values[i] for i in np.argsort(effect.mean)], np.sort(effect.mean), " ", color="C0"
+            )
         axes.plot(values, effect.mean, "o" if kind == "U" else "-")
         if effect.band is not None and kind == "U":
             axes.vlines(values, *effect.band.T, alpha=0.25, linewidth=6)
         elif effect.band is not None:
             axes.fill_between(values, *effect.band.T, alpha=0.2, linewidth=0)
         axes.set_xlabel(_text(effect.columns[0]))
-        axes.tick_params(axis="x", labelrotation=30 if kind in "UM" else 0)
+        axes.tick_params(
+            axis="x", labelrotation={"M": 30, "U": 90 if len(values) > 10 else 30}.get(kind, 0)
+        )
     for axes in panels[: len(columns) : 3]:
         axes.set_ylabel(_text(model._state.outputs[output]))
     return figure

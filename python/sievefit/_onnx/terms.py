@@ -74,7 +74,7 @@ def _axis(z: Value, axis: dict[str, Any], top: int, reach: float) -> Value:
     frequencies = np.pi * (2 * ((orders + 1) // 2) if trig else orders)
     phases = np.where(trig & (orders > 0) & (orders % 2 == 0), np.pi / 2, 0)
     angles = t.op("Mod", 2.0, fmod=1) * frequencies - phases
-    return angles.op("Cos") * np.where(orders > 0, np.sqrt(2), 1)
+    return z.graph.op("Cos", angles) * np.where(orders > 0, np.sqrt(2), 1)
 
 
 def _series(z: list[Value], series: dict[str, Any]) -> Iterator[Value]:

@@ -92,7 +92,7 @@ impl Levels {
         if present == 2 {
             indicated.pop();
         } else if present > INDICATORS
-            && (warp != Warp::Never || present > LINEAR_INDICATORS.min(rows.len() / 8))
+            && (warp != Warp::Linear || present > LINEAR_INDICATORS.min(rows.len() / 8))
         {
             indicated.retain(|&level| shares[level] >= 1.0 / INDICATORS as f64);
         }

@@ -17,6 +17,8 @@ const FENCE: f64 = 6.0;
 /// Whether uneven columns are evened out.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Warp {
+    /// For a linear part: never, and categories get more indicators.
+    Linear,
     Never,
     WhereUneven,
 }
@@ -65,7 +67,7 @@ impl Spline {
         let mut scaled: Vec<f64> = sorted.iter().map(|v| (v * unit).clamp(low, high)).collect();
         scaled.dedup();
         let curve = match warp {
-            Warp::Never => Curve::line(low, high),
+            Warp::Linear | Warp::Never => Curve::line(low, high),
             Warp::WhereUneven => Curve::evening(&scaled, low, high),
         };
         let margin = (high - low) * (0.1 + 2.0 / (x.len() as f64).sqrt());

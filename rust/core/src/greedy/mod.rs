@@ -60,7 +60,7 @@ fn robust_units(sample: &Sample) -> Units {
 /// The linear part's encoder and starting fit. Under `max_terms` it keeps its strongest inputs.
 fn linear_start(problem: &Problem, budget: &Budget) -> Result<(Encoder, LinearFit)> {
     let sample = problem.sample()?;
-    let mut encoder = sample.encoder(problem.context, Warp::Never)?;
+    let mut encoder = sample.encoder(problem.context, Warp::Linear)?;
     let width = encoder.width();
     ensure!(
         width <= MOST_FEATURES,

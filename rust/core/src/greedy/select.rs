@@ -35,6 +35,10 @@ impl Ridges {
         self.fixed.get(term).copied().unwrap_or(self.atom)
     }
 
+    fn penalty(&self, coefficients: &[f64]) -> f64 {
+        coefficients.iter().enumerate().map(|(term, c)| self.of(term) * c * c).sum()
+    }
+
     /// Adds `factor * diag(ridges) * vector` to `target`.
     pub fn add_to(&self, target: &mut [f64], factor: f64, vector: &[f64]) {
         for (term, (target, value)) in target.iter_mut().zip(vector).enumerate() {
@@ -72,7 +76,7 @@ pub fn select(
     // The diagonal gets room for rounding, and for what the rows left out would have added.
     let unseen = ridges.atom.min(0.01) * (count as f64 / sketch as f64 - 1.0);
     let mut rounding = if single { 2e-6 } else { 1e-13 };
-    let (forward, risks) = loop {
+    let (forward, mut risks) = loop {
         let diagonal = |term: usize| ridges.of(term) + unseen + rounding * gram[(term, term)];
         let factor = Cholesky::ridged(gram.get(..old, ..old), diagonal)?;
         context.check()?;
@@ -84,7 +88,7 @@ pub fn select(
             }
             context.check()?;
             forward.take(j);
-            risks.push(((view.squares - forward.explained()) / view.total).max(0.0));
+            risks.push(view.squares - forward.explained());
         }
         if forward.is_definite() || rounding > 1e-4 {
             break (forward, risks);
@@ -107,6 +111,12 @@ pub fn select(
         change = conjugate_gradients(&right, convergence, multiply, |r| factor.solve(r))?;
     }
     draft.coefficients.resize(change.len(), 0.0);
+    let before = ridges.penalty(&draft.coefficients);
     add_scaled(&mut draft.coefficients, 1.0, &change);
+    // Part of each gain was in the penalty, which is known only at both ends of the round.
+    let rise = (ridges.penalty(&draft.coefficients) - before) / risks.len() as f64;
+    for (step, risk) in risks.iter_mut().enumerate() {
+        *risk = ((*risk - rise * (step + 1) as f64) / view.total).max(0.0);
+    }
     Ok((factor, risks))
 }

@@ -23,8 +23,10 @@ const MOST_RAISES: usize = 12;
 /// Conditions on the rows, with the least added noise that rounding allows.
 fn condition(context: &Context, prior: &mut Prior, rows: &Rows) -> Result<Posterior> {
     let (noise, weight) = (prior.noise, rows.weights.iter().sum::<f64>() / rows.count() as f64);
+    // Rounding is in proportion to the covariance, which a strong trend dominates.
+    let size = 1.0 + prior.trend * rows.basis.squared_norm_l2() / rows.count() as f64;
     for added in [0.0, 1.0, 1e1, 1e2, 1e4, 1e6] {
-        prior.noise = noise + added * LEAST_NOISE * weight;
+        prior.noise = noise + added * LEAST_NOISE * weight * size;
         if let Some(posterior) = prior.condition(context, rows)? {
             return Ok(posterior);
         }

@@ -33,14 +33,12 @@ fn wild(sample: &Sample, input: &Input) -> Vec<Input> {
 /// missing values, and otherwise features of unit scale.
 pub fn frame(problem: &Problem, warp: Warp) -> Result<Frame> {
     let sample = problem.sample()?;
-    let linear = sample.encoder(problem.context, Warp::Never)?;
+    let linear = sample.encoder(problem.context, Warp::Linear)?;
     let mut encoder = if !problem.task.schema.missing {
         Encoder::identity(sample.columns.len())
     } else if linear.width() == 0 {
         // No column varies, but a kernel needs a feature.
         Encoder { inputs: vec![Input { column: 0, transform: Transform::Missing }] }
-    } else if warp == Warp::Never {
-        linear.clone()
     } else {
         sample.encoder(problem.context, warp)?
     };

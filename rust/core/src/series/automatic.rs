@@ -105,7 +105,7 @@ impl Contest<'_> {
             return Ok(best);
         }
         // The sparse risk is the least of many, so it must win by a margin, unless it is a constant.
-        let errors = if best.found.size() == 1 { -1.0 } else { 1.5 };
+        let errors = if best.found.size() == 1 { -1.0 } else { 2.0 };
         let holds = |linear: &Candidate| {
             !beats(sample, &best.found.held_out, &linear.found.held_out, errors)
         };

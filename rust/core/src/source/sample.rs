@@ -87,15 +87,25 @@ impl Sample {
         let sharing = survey.entries.iter().filter(|entry| shared(entry)).count() * pieces;
         let sharing = sharing > 0 && hashes.len() + sharing <= capacity;
         let fold_count = if sharing { FOLDS } else { folding.count() };
-        let mut rows: Vec<(&Entry, f64, u8)> = Vec::with_capacity(hashes.len());
+        let mut rows: Vec<(&Entry, f64, u8, u64)> = Vec::with_capacity(hashes.len());
         for (entry, key) in survey.entries.iter().zip(keys) {
             if sharing && shared(entry) {
-                rows.extend(
-                    (0..pieces).map(|i| (entry, entry.weight / pieces as f64, (i % FOLDS) as u8)),
-                );
+                rows.extend((0..pieces).map(|i| {
+                    (
+                        entry,
+                        entry.weight / pieces as f64,
+                        (i % FOLDS) as u8,
+                        stir(entry.hash, i as f64),
+                    )
+                }));
             } else {
-                rows.push((entry, entry.weight, folding.fold(entry.hash, key)));
+                rows.push((entry, entry.weight, folding.fold(entry.hash, key), entry.hash));
             }
+        }
+
+        if sharing {
+            // Pieces get hashes of their own, so that any prefix is still uniform.
+            rows.sort_by_key(|row| row.3);
         }
 
         let mut x = Mat::zeros(rows.len(), width);
