@@ -203,7 +203,7 @@ def design(make, function, rows, options):
         print(f"  {name}: error {error:.2e} sd, {1e3 * seconds:.1f} ms")
     if not options.ours:
         error, speed = means[0] / means[1]
-        print(f"  error ratio {error:.2f} (target <= 1.1), {1 / speed:.1f}x faster (target >= 5)")
+        print(f"  error ratio {error:.2f}, {1 / speed:.1f}x faster")
 
 
 def table(path, options):

@@ -17,9 +17,9 @@ import pyarrow.parquet as pq
 from distributed import Client, LocalCluster, wait
 from measure import apart, timed, watched
 from peers import lightgbm_default
-from problems import friedman, generate, waves
+from problems import friedman, generate, ripples, waves
 
-from sievefit import GreedyRegressor, KernelRidgeRegressor, SeriesRegressor, SieveRegressor
+from sievefit import GreedyRegressor, SeriesRegressor, SieveRegressor
 
 NOISE = 0.3
 FIXED = {"degree": 20, "domain": (0, 1)}
@@ -60,11 +60,12 @@ def lightgbm(scale):
 
 
 def memory(scale):
-    apart(in_memory, "greedy", GreedyRegressor().fit, waves, int(10**6 * scale), 10)
+    for function in (waves, ripples):
+        apart(in_memory, "greedy", GreedyRegressor().fit, function, int(10**6 * scale), 10)
 
 
 def threads(scale):
-    for make in (SieveRegressor, SeriesRegressor, KernelRidgeRegressor):
+    for make in (SieveRegressor, SeriesRegressor):
         for rows in (10**5, 10**6):
             for jobs in (1, 2):
                 title = f"{make.__name__}, n_jobs={jobs}"

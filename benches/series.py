@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from measure import apart, watched
 from numpy.polynomial.legendre import legvander
-from peers import lightgbm_stopped
+from peers import OURS, lightgbm_stopped
 from problems import BOREHOLE, borehole
 from scipy.linalg import blas, cho_factor, cho_solve
 
@@ -116,7 +116,7 @@ def terrain(options):
         centres = np.random.default_rng(radius).uniform(X.min(0), X.max(0), (count, 2))
         inside = (np.linalg.norm(X[:, None] - centres, axis=2) < radius).any(axis=1)
         cases.append((f"{count} discs of radius {radius}", training & ~inside, inside))
-    fits = {"series": lambda X, y: SeriesRegressor().fit(X, y)}
+    fits = {name: OURS[name] for name in ("series", "sieve")}
     fits |= {} if options.ours else {"LightGBM": lightgbm_stopped}
     for name, train, test in cases:
         for who, fit in fits.items():

@@ -15,6 +15,9 @@ const PROBE_TERMS: usize = 48;
 /// The series runs in full if its probe's risk is at most this share of the greedy probe's. At
 /// equal probes the greedy solver, which gains more from averaging and size, ends ahead.
 const SERIES_LEAD: f64 = 0.75;
+/// From this many rows the series may trail by as much: it is cheap beside the greedy solver, and
+/// noise can hide from a probe what the rows will resolve.
+const MANY_ROWS: usize = 50_000;
 /// The greedy solver's held-out errors come from a few of its members on most of the rows, and
 /// kernel ridge's from all rows with widths fitted to them. This makes them comparable.
 const GREEDY_BIAS: f64 = 0.9;
@@ -53,7 +56,8 @@ pub fn fit(problem: &Problem, budget: &Budget) -> Result<Fit> {
         // In one or two columns a series can have as many terms as rows, which no probe shows.
         let numeric = sample.columns.iter().all(|column| column.kind != Kind::Category);
         let plane = numeric && sample.columns.len() <= 2 && cap >= rows / 16;
-        let promising = plane || risks[0] <= SERIES_LEAD * risks[1];
+        let lead = if rows < MANY_ROWS { SERIES_LEAD } else { 1.0 / SERIES_LEAD };
+        let promising = plane || risks[0] <= lead * risks[1];
         let all_rows = problem.extent()?.rows as f64;
         if promising && affords(5.0 + 0.5 * all_rows / PROBE_ROWS as f64) {
             fits.push(("series", series(problem, max_terms)?));

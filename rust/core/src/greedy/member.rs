@@ -163,16 +163,17 @@ impl Member {
         Ok(())
     }
 
-    /// Takes its fold back and refits on `blocks`. Returns the factor of its normal matrix there.
-    pub fn finish(
-        &mut self,
-        context: &Context,
-        blocks: &[RowBlock],
-        effort: usize,
-    ) -> Result<(Cholesky, Ridges)> {
+    /// Takes its fold back, and polishes on `blocks`.
+    pub fn reclaim(&mut self, context: &Context, blocks: &[RowBlock], effort: usize) -> Result<()> {
         self.fold = None;
         let view = self.resume(context, blocks)?;
-        let view = self.polish(context, view, effort)?;
+        self.predictions = self.polish(context, view, effort)?.predictions;
+        Ok(())
+    }
+
+    /// Refits all coefficients on `blocks`. Returns the factor of the normal matrix there.
+    pub fn solve(&mut self, context: &Context, blocks: &[RowBlock]) -> Result<(Cholesky, Ridges)> {
+        let view = self.resume(context, blocks)?;
         let (ridges, intake) = (self.ridges(&view), Intake { pool: &[], most: 0, least_gain: 0.0 });
         Ok((select(context, &mut self.draft, &view, &ridges, intake)?.0, ridges))
     }

@@ -36,6 +36,8 @@ use crate::{Result, ensure};
 
 /// The linear part's Gram matrix is held whole.
 const MOST_FEATURES: usize = 8192;
+/// Members with more atoms than this take turns to solve, so that one Gram matrix is held at a time.
+const LARGE_MEMBER: usize = 1500;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Settings {
@@ -130,7 +132,13 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let effort = if pinched && budget.max_time.is_none() { 8 } else { 1 };
     let affordable = || (problem.time_left(budget) / seconds_per_block).max(0.0) as usize;
     let blocks = &blocks[..affordable().max(held_out.len().div_ceil(BLOCK)).min(blocks.len())];
-    let factors = context.map(&mut members, |member| member.finish(context, blocks, effort))?;
+    context.map(&mut members, |member| member.reclaim(context, blocks, effort))?;
+    let together = if members[0].draft.atoms.len() > LARGE_MEMBER { 1 } else { members.len() };
+    let mut factors = Vec::new();
+    for members in members.chunks_mut(together) {
+        let found = context.map(members, |member| member.solve(context, blocks))?;
+        factors.extend(found.into_iter().filter(|_| !sample.complete));
+    }
     let (read, all) = (sample.rows().min(blocks.len() * BLOCK), problem.extent()?);
     // The passes cost about a third of a round on as many rows.
     if !sample.complete && affordable() >= all.rows as usize / BLOCK / 3 {

@@ -8,7 +8,7 @@ use crate::source::{Sample, Split};
 /// so that the held-out risk is that of their average.
 const SHARED_FOLD_ROWS: usize = 4000;
 /// The most atoms in a member, whose Gram matrix is held whole.
-const MOST_ATOMS: usize = 3000;
+const MOST_ATOMS: usize = 2600;
 
 pub struct Plan {
     /// The fold that each member holds out.

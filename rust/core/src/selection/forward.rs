@@ -45,7 +45,7 @@ impl Forward {
         let mut inner = right[old..].to_vec();
         add_product(column_mut(&mut inner), -1.0, cross.transpose(), column(&projections));
         let norms = (0..pool).map(|j| schur[(j, j)] + ridge(j)).collect();
-        let below = Mat::zeros(pool, pool);
+        let below = Mat::zeros(pool, 0);
         Self { factor, projections, cross, schur, below, inner, norms, floors, chosen: Vec::new() }
     }
 
@@ -74,6 +74,9 @@ impl Forward {
             (0..self.inner.len()).map(|i| self.schur[(i.max(j), i.min(j))]).collect();
         let earlier = self.below.get(.., ..step);
         add_product(column_mut(&mut along), -1.0, earlier, earlier.get(j..j + 1, ..).transpose());
+        if step == self.below.ncols() {
+            self.below.resize_with(self.inner.len(), step + 1 + step / 2, |_, _| 0.0);
+        }
         let projection = self.inner[j] / length;
         for (i, along) in along.into_iter().enumerate() {
             let coordinate = if i == j { length } else { along / length };
