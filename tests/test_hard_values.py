@@ -147,12 +147,13 @@ def test_replicates_are_as_good_as_their_means(make):
 
 
 @every_estimator
-def test_a_million_binary_rows_give_the_group_means(make):
+@pytest.mark.parametrize("odds", [(0.7, 0.2), (0.52, 0.48)])
+def test_a_million_binary_rows_give_the_group_means(make, odds):
     rng = np.random.default_rng(0)
     x = rng.random(10**6) < 0.4
-    y = rng.random(10**6) < np.where(x, 0.7, 0.2)
+    y = rng.random(10**6) < np.where(x, *odds)
     predictions = make().fit(x[:, None], y).predict([[0], [1]])
-    np.testing.assert_allclose(predictions, [y[~x].mean(), y[x].mean()], atol=0.01)
+    np.testing.assert_allclose(predictions, [y[~x].mean(), y[x].mean()], atol=0.005)
 
 
 @every_estimator

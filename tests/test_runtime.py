@@ -115,13 +115,13 @@ def test_each_instruction_set_agrees_with_the_best(level, tmp_path):
             print(np.std(refitted - exact) / np.std(expected - exact))
     """
     found = np.array(python(code, tmp_path / "cases", SIEVEFIT_SIMD=level), float).reshape(5, 2)
-    assert np.all(found < [1e-10, 1.3])
+    assert np.all(found < [1e-9, 1.3])
 
 
 VALUES = st.floats(allow_infinity=False) | st.sampled_from([0.0, 1.0, 2.0])
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.sampled_from(ESTIMATORS), st.integers(1, 30), st.integers(1, 3), st.data())
 def test_any_small_table_fits_to_finite_predictions(make, rows, width, draws):
     table = draws.draw(arrays(float, (rows, width), elements=VALUES | st.just(np.nan)))

@@ -66,7 +66,9 @@ impl LinearFit {
         let (left, squares) = left_singular(design.as_ref())?;
         let along = apply(left.transpose(), &target);
 
-        let ridges: Vec<f64> = (0..40).map(|step| total * 1e4 * 0.4f64.powi(step)).collect();
+        // Means over very many copies need no shrinking.
+        let first = if sample.repeats { 25 } else { 0 };
+        let ridges: Vec<f64> = (first..40).map(|step| total * 1e4 * 0.4f64.powi(step)).collect();
         let kept =
             Mat::from_fn(squares.len(), ridges.len(), |j, r| squares[j] / (squares[j] + ridges[r]));
         let fitted = Mat::from_fn(squares.len(), ridges.len(), |j, r| kept[(j, r)] * along[j]);

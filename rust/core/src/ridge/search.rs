@@ -10,6 +10,7 @@ use crate::encode::{Encoder, Warp};
 use crate::linalg::mean_and_variance;
 use crate::problem::Problem;
 use crate::runtime::Context;
+use crate::runtime::simd::dot;
 use crate::source::kernel_sums::{Frame, Rows};
 
 /// For smooth targets, and for rough ones.
@@ -23,6 +24,13 @@ const LAST_ROWS: usize = 1024;
 const BEHIND: f64 = 0.1;
 /// [`scales`] fades inverse widths below this share of the greatest: most are fitted to noise.
 const FAINT: f64 = 0.1;
+
+/// Rows with less noise than this, in standard deviations of `y`, need the widest kernels.
+const CLEAN: f64 = 0.005;
+/// The typical coefficient that any other rows may get.
+const LARGEST_COEFFICIENT: f64 = 3e3;
+/// The nats for each row that a digit of the predictions is worth: about a hundredth in error.
+const TAMING_COST: f64 = 0.015;
 
 struct Candidate {
     frame: Frame,
@@ -49,6 +57,29 @@ fn start(mut kernel: Kernel, rows: &Rows, free: Free, noise: Option<f64>) -> Res
     let (share, trend) = if clean { (1e-6, 1e-7) } else { (1e-3, 1e-2) };
     let trend = trend * size / rows.basis.ncols().max(1) as f64;
     Ok(Prior { kernel, noise: noise.unwrap_or(share * size), trend })
+}
+
+/// The likelihood can favour a very wide kernel of huge amplitude, which imitates a polynomial. Its
+/// coefficients are residuals over `noise`, and cancel to leave little but rounding. Rows with real
+/// noise mostly do as well without that, so this tries again with `noise` held at a floor.
+fn tame(context: &Context, prior: &mut Prior, rows: &Rows, free: Free) -> Result<()> {
+    let Some(posterior) = prior.condition(context, rows)? else { return Ok(()) };
+    let deviation = (prior.noise * dot(&rows.y, &posterior.dual) / rows.count() as f64).sqrt();
+    let floor = deviation / LARGEST_COEFFICIENT;
+    if deviation > CLEAN && prior.noise < floor {
+        let trend = (prior.trend * floor / prior.noise).min(1.0);
+        let (mut tamed, held) =
+            (Prior { noise: floor, trend, ..prior.clone() }, Free { noise: false, ..free });
+        tamed.revive(context, rows, held)?;
+        let cost = tamed.climb(context, rows, held, tolerance(rows.count()))?;
+        if cost
+            < prior.cost(&posterior, rows, free)
+                + TAMING_COST * (floor / prior.noise).log10() * rows.count() as f64
+        {
+            *prior = tamed;
+        }
+    }
+    Ok(())
 }
 
 /// The best frame and prior. `spec` and `noise` fix what they state.
@@ -103,7 +134,11 @@ pub(super) fn choose(
         candidates.retain(|candidate| candidate.cost <= reach);
         candidates.truncate(if stage + 2 < stages.len() { 3 } else { 2 });
     }
-    let Candidate { frame, prior, .. } = candidates.swap_remove(0);
+    let Candidate { frame, mut prior, .. } = candidates.swap_remove(0);
+    if free.noise {
+        let rows = frame.sampled(sample, last);
+        context.install(|| tame(context, &mut prior, &rows, free))?;
+    }
     Ok((frame, prior))
 }
 

@@ -101,7 +101,7 @@ impl Contest<'_> {
         }
         // With many rows for each feature, a sparse set finds any linear term that matters.
         let plenty = sample.rows() > LEAST_SEARCHED.max(200 * best.frame.axes.len());
-        if scorer.repeats || plenty || best.found.risk() < CLOSE {
+        if scorer.sample.repeats || plenty || best.found.risk() < CLOSE {
             return Ok(best);
         }
         // The sparse risk is the least of many, so it must win by a margin, unless it is a constant.
@@ -165,7 +165,8 @@ impl Contest<'_> {
             Search { context, scorer, frame: &frame, settings, tops, most_terms, terms: None };
         let Some((trial, path)) = search.run()? else { return Ok(None) };
         // Where next to nothing is explained, the least of many risks is often just luck.
-        let errors = if scorer.repeats { 0.0 } else { 0.5 + 2.0 * trial.risk.min(1.0).powi(4) };
+        let errors =
+            if scorer.sample.repeats { 0.0 } else { 0.5 + 2.0 * trial.risk.min(1.0).powi(4) };
         // A long sparse series may swing in a gap, which no held-out row would show.
         let safer = rival.size() >= LONG_TERMS
             && trial.risk < 1.25 * rival.risk()

@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use crate::selection::Difference;
-use crate::source::{Sample, Split};
+use crate::source::Sample;
 use crate::table::{pick, pick_rows};
 
 /// Splits are added until about this many rows are fitted in all.
@@ -55,9 +55,6 @@ pub struct Scorer<'a> {
     pub sample: &'a Sample,
     pub holdouts: Vec<Holdout>,
     pub rows: usize,
-    /// Whether most rows stand for so many copies that each fold has its share. Their means are
-    /// then all but exact, however much `y` varies among them.
-    pub repeats: bool,
     bound: (f64, f64),
 }
 
@@ -68,10 +65,7 @@ impl<'a> Scorer<'a> {
         let wall = |y: f64| sample.units.standardise(y);
         let margin = 0.5 * (high - low);
         let bound = ((low - margin).max(wall(walls.0)), (high + margin).min(wall(walls.1)));
-        let copy =
-            |&i: &usize| sample.y[i] == sample.y[i - 1] && sample.x.row(i) == sample.x.row(i - 1);
-        let repeats = sample.split == Split::Random && 2 * (1..rows).filter(copy).count() > rows;
-        Self { sample, holdouts: holdouts(sample, rows, false), rows, repeats, bound }
+        Self { sample, holdouts: holdouts(sample, rows, false), rows, bound }
     }
 
     /// The least share of the risk that a change must save to count: `most`, or less where many rows

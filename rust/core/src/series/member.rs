@@ -31,7 +31,7 @@ pub struct Grower<'a> {
 impl Grower<'_> {
     /// The share of the usual caution that these rows call for.
     pub fn doubt(&self) -> f64 {
-        if self.scorer.repeats { 1e-6 } else { 1.0 }
+        if self.scorer.sample.repeats { 1e-6 } else { 1.0 }
     }
 
     fn complexity(&self, term: &Term) -> f64 {

@@ -83,7 +83,7 @@ impl Growth<'_> {
             // A small gain on the constant must stand clear of chance.
             let real = || {
                 risk < 0.9 * scorer.sample.risk(&constant)
-                    || scorer.repeats
+                    || scorer.sample.repeats
                     || beats(scorer.sample, &held_out, &constant, 2.0)
             };
             if best.is_none() || (risk < share * path.held_out_risk[chosen] && real()) {

@@ -44,6 +44,9 @@ pub struct Sample {
     pub split: Split,
     /// Whether it holds every row of the source.
     pub complete: bool,
+    /// Whether most rows stand for so many copies that each fold has its share. Their means are
+    /// then all but exact, however much `y` varies among them.
+    pub repeats: bool,
     pub(crate) folding: Folding,
 }
 
@@ -84,8 +87,8 @@ impl Sample {
             |entry: &Entry| split == Split::Random && (crowded || entry.copies >= MANY_COPIES);
         // Sharing multiplies rows, so it is for tables that leave room for that.
         let pieces = FOLDS * (SHARED_ROWS / FOLDS / hashes.len()).max(1);
-        let sharing = survey.entries.iter().filter(|entry| shared(entry)).count() * pieces;
-        let sharing = sharing > 0 && hashes.len() + sharing <= capacity;
+        let shares = survey.entries.iter().filter(|entry| shared(entry)).count() * pieces;
+        let sharing = shares > 0 && hashes.len() + shares <= capacity;
         let fold_count = if sharing { FOLDS } else { folding.count() };
         let mut rows: Vec<(&Entry, f64, u8, u64)> = Vec::with_capacity(hashes.len());
         for (entry, key) in survey.entries.iter().zip(keys) {
@@ -132,6 +135,7 @@ impl Sample {
             fold_count,
             split,
             complete: survey.threshold.is_none(),
+            repeats: sharing && 2 * shares > pieces * hashes.len(),
             folding,
         }
     }
