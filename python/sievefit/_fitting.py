@@ -65,6 +65,10 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Whether this is a paper's estimator on raw X and y, which takes only numbers."""
         return False
 
+    def _reads_raw_columns(self) -> bool:
+        """Whether the model meets X as it is, which must then hold only numbers."""
+        return self._is_literal()
+
     def _reads_rows_once(self) -> bool:
         """Whether the fit makes one pass for each output, so that an iterator will do."""
         return False
@@ -72,9 +76,10 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _learn_columns(self, X: Any) -> Columns:
         categorical = getattr(self, "categorical_features", None)
         columns = Columns.learn(X, categorical, getattr(self, "periodic", None))
-        if self._is_literal() and "category" in columns.kinds:
+        if self._reads_raw_columns() and "category" in columns.kinds:
             name = columns.names[columns.kinds.index("category")]
-            raise ValueError(f"column {name!r} is a category; a literal fit takes only numbers")
+            reader = "a literal fit" if self._is_literal() else "this kernel"
+            raise ValueError(f"column {name!r} is a category; {reader} takes only numbers")
         return columns
 
     def _jobs(self) -> int | None:
@@ -91,7 +96,7 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             "schema": {
                 "columns": training.columns.described(),
                 "target": training.outputs[output],
-                "missing": not self._is_literal(),
+                "missing": not self._reads_raw_columns(),
             },
             "split": training.split,
             "bound": "auto" if automatic else {"range": _interval(self.bound)},
@@ -179,5 +184,5 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = not self._is_literal()
+        tags.input_tags.allow_nan = not self._reads_raw_columns()
         return tags

@@ -11,9 +11,8 @@ pub trait Expansion {
     /// The number of distinct terms.
     fn size(&self) -> usize;
 
-    /// Adds the sum at each row to `values`. The whole call has `total_rows`, which tells whether
-    /// a bulk method repays its set-up.
-    fn add_values(&self, z: &Mat<f64>, total_rows: usize, values: &mut [f64]) -> Result<()>;
+    /// Adds the sum at each row to `values`.
+    fn add_values(&self, z: &Mat<f64>, values: &mut [f64]) -> Result<()>;
 
     /// Adds the derivative in each feature to `gradient`, which has the shape of `z`.
     fn add_gradient(&self, z: &Mat<f64>, gradient: &mut Mat<f64>) -> Result<()>;
@@ -36,7 +35,7 @@ impl Expansion for Linear {
         self.slopes.iter().filter(|&&slope| slope != 0.0).count()
     }
 
-    fn add_values(&self, z: &Mat<f64>, _: usize, values: &mut [f64]) -> Result<()> {
+    fn add_values(&self, z: &Mat<f64>, values: &mut [f64]) -> Result<()> {
         for (k, &slope) in self.slopes.iter().enumerate() {
             add_scaled(values, slope, z.col_as_slice(k));
         }

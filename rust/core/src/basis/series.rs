@@ -77,7 +77,7 @@ impl Expansion for Series {
         self.coefficients.len()
     }
 
-    fn add_values(&self, z: &Mat<f64>, _: usize, values: &mut [f64]) -> Result<()> {
+    fn add_values(&self, z: &Mat<f64>, values: &mut [f64]) -> Result<()> {
         match self.method()? {
             Method::Direct(tree) => tree.add_values(z.as_ref(), &self.coefficients, values),
             Method::Transform(surface) => surface.add_values(z, values),

@@ -47,7 +47,7 @@ fn fit_spread(problem: &Problem, model: &Model, held_out: &[f64]) -> Result<Spre
     let held = |i: usize| held_out.get(i).copied().filter(|prediction| !prediction.is_nan());
     let mut predictions: Vec<f64> = rows.iter().map(|&i| held(i).unwrap_or(0.0)).collect();
     let seen: Vec<usize> = rows.iter().copied().filter(|&i| held(i).is_none()).collect();
-    let fitted = by_blocks(context, sample, &seen, |x, _| model.standardised(x, seen.len()))?;
+    let fitted = by_blocks(context, sample, &seen, |x, _| model.standardised(x))?;
     seen.iter().zip(fitted).for_each(|(&i, value)| predictions[i] = value);
 
     // Residuals on rows that the model saw have the right pattern but are too small.
@@ -143,8 +143,7 @@ fn later(
         }
         let trial =
             Model { sum: solver.fit(&problem.on(sample.select(&early)))?.sum, ..model.clone() };
-        let values =
-            by_blocks(problem.context, sample, &late, |x, _| trial.standardised(x, late.len()))?;
+        let values = by_blocks(problem.context, sample, &late, |x, _| trial.standardised(x))?;
         let mut predictions = vec![f64::NAN; dates.len()];
         late.iter().zip(values).for_each(|(&i, value)| predictions[i] = value);
         found.extend(residuals(problem, spread, &late, &predictions)?);

@@ -12,12 +12,11 @@ pub fn importances(context: &Context, sample: &Sample, model: &Model) -> Result<
     // Each column costs an evaluation of every column.
     let rows = ((1 << 21) / (width * width)).clamp(2, 256).min(sample.rows());
     let x = sample.x.get(..rows, ..).to_owned();
-    let base = model.standardised(&x, rows)?;
+    let base = model.standardised(&x)?;
     let effects = context.map(0..width, |k| {
         let mut swapped = x.clone();
         swapped.col_as_slice_mut(k).rotate_left(rows / 2);
-        let changes =
-            model.standardised(&swapped, rows)?.into_iter().zip(&base).zip(&sample.weights);
+        let changes = model.standardised(&swapped)?.into_iter().zip(&base).zip(&sample.weights);
         Ok(changes.map(|((new, old), weight)| weight * (new - old).powi(2)).sum::<f64>())
     })?;
     let total = effects.iter().sum::<f64>().max(1e-300);

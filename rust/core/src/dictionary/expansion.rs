@@ -166,7 +166,7 @@ impl Expansion for Atoms {
         self.atoms.len()
     }
 
-    fn add_values(&self, z: &Mat<f64>, _: usize, values: &mut [f64]) -> Result<()> {
+    fn add_values(&self, z: &Mat<f64>, values: &mut [f64]) -> Result<()> {
         if z.nrows() <= FEW_ROWS {
             for (i, value) in values.iter_mut().enumerate() {
                 let row: Vec<f64> = z.row(i).iter().copied().collect();
@@ -236,7 +236,7 @@ mod tests {
         for rows in [1, FEW_ROWS, 100] {
             let z = Mat::from_fn(rows, 4, |i, k| ((i * 5 + k) as f64).sin());
             let mut values = vec![0.0; rows];
-            sum.add_values(&z, rows, &mut values).unwrap();
+            sum.add_values(&z, &mut values).unwrap();
             for (i, value) in values.into_iter().enumerate() {
                 let plain: f64 = sum.terms().map(|(g, c)| c * g.plain_value(|k| z[(i, k)])).sum();
                 assert!((value - plain).abs() < 1e-11);

@@ -65,3 +65,12 @@ pub fn mean_and_variance(values: &[f64], weights: &[f64]) -> (f64, f64) {
     let mean = pairs().map(|(v, w)| v * w).sum::<f64>() / total;
     (mean, pairs().map(|(v, w)| w * (v - mean).powi(2)).sum::<f64>() / total)
 }
+
+/// The weighted mean squared error, over the predictions that are not NaN.
+pub fn mean_squared_error(predictions: &[f64], y: &[f64], weights: &[f64]) -> f64 {
+    let rows = predictions.iter().zip(y).zip(weights);
+    let (loss, weight) = rows
+        .filter(|((prediction, _), _)| !prediction.is_nan())
+        .fold((0.0, 0.0), |(loss, total), ((p, y), w)| (loss + w * (p - y).powi(2), total + w));
+    loss / weight
+}

@@ -16,7 +16,7 @@ pub struct Spread {
 
 impl Spread {
     pub fn values(&self, x: &Mat<f64>, predictions: &[f64]) -> Result<Vec<f64>> {
-        let roots = self.root.values(&with_column(x, predictions), x.nrows())?;
+        let roots = self.root.values(&with_column(x, predictions))?;
         Ok(roots.into_iter().map(|root| root.max(self.floor).powi(2)).collect())
     }
 }

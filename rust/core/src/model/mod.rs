@@ -94,8 +94,8 @@ impl Model {
     }
 
     /// The truncated predictions on a block, in standardised units.
-    pub fn standardised(&self, x: &Mat<f64>, total_rows: usize) -> Result<Vec<f64>> {
-        Ok(self.sum.values(x, total_rows)?.into_iter().map(|value| self.truncate(value)).collect())
+    pub fn standardised(&self, x: &Mat<f64>) -> Result<Vec<f64>> {
+        Ok(self.sum.values(x)?.into_iter().map(|value| self.truncate(value)).collect())
     }
 
     /// Writes the two ends of an interval for each row.
@@ -111,7 +111,7 @@ impl Model {
             return Err(Error::Invalid("this fit held no rows out, so it has no intervals".into()));
         };
         self.fill(context, x, (out, 2), |block, out| {
-            let raw = self.sum.values(block, x.shape().0)?;
+            let raw = self.sum.values(block)?;
             let values: Vec<f64> = raw.iter().map(|&value| self.truncate(value)).collect();
             let offsets = calibration.offsets(block, &values, level)?;
             for (i, (out, (lower, upper))) in out.chunks_mut(2).zip(offsets).enumerate() {
@@ -126,7 +126,7 @@ impl Model {
     /// Writes one prediction a row.
     pub fn predict(&self, context: &Context, x: Matrix, out: &mut [f64]) -> Result<()> {
         self.fill(context, x, (out, 1), |block, out| {
-            let values = self.sum.values(block, x.shape().0)?;
+            let values = self.sum.values(block)?;
             out.iter_mut().zip(values).for_each(|(out, value)| *out = self.clip(value));
             Ok(())
         })
@@ -137,8 +137,7 @@ impl Model {
     pub fn gradient(&self, context: &Context, x: Matrix, out: &mut [f64]) -> Result<()> {
         let width = self.columns.len();
         self.fill(context, x, (out, width), |block, out| {
-            let (values, gradient) =
-                (self.sum.values(block, x.shape().0)?, self.sum.gradient(block)?);
+            let (values, gradient) = (self.sum.values(block)?, self.sum.gradient(block)?);
             for (i, out) in out.chunks_mut(width).enumerate() {
                 let truncated = self.clip(values[i]) != self.units.restore(values[i]);
                 for (k, out) in out.iter_mut().enumerate() {

@@ -58,12 +58,12 @@ impl Sum {
         self.parts.iter().map(|part| part.terms.expansion().size()).sum()
     }
 
-    /// The value at each row of a block, in a call of `total_rows`.
-    pub fn values(&self, x: &Mat<f64>, total_rows: usize) -> Result<Vec<f64>> {
+    /// The value at each row of a block.
+    pub fn values(&self, x: &Mat<f64>) -> Result<Vec<f64>> {
         let mut values = vec![self.intercept; x.nrows()];
         for Part { encoder, terms } in &self.parts {
             let z = encoder.encode(x.as_ref(), None);
-            terms.expansion().add_values(&z, total_rows, &mut values)?;
+            terms.expansion().add_values(&z, &mut values)?;
         }
         Ok(values)
     }

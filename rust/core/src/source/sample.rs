@@ -11,7 +11,7 @@ use super::survey::{Entry, stir};
 use super::{FOLDS, Folding, Split, Survey};
 use crate::Result;
 use crate::encode::{Encoder, Examples, Warp, unit_for};
-use crate::linalg::{column, mean_and_variance};
+use crate::linalg::{column, mean_and_variance, mean_squared_error};
 use crate::model::{Sum, Units};
 use crate::runtime::{Context, blocks};
 use crate::table::{Batch, Column, Matrix, pick, pick_rows};
@@ -186,16 +186,12 @@ impl Sample {
 
     /// The standardised predictions of `sum` on the first `rows` rows.
     pub fn predict(&self, context: &Context, sum: &Sum, rows: usize) -> Result<Vec<f64>> {
-        let block = |block: Range<usize>| sum.values(&self.x.get(block, ..).to_owned(), rows);
+        let block = |block: Range<usize>| sum.values(&self.x.get(block, ..).to_owned());
         Ok(context.map(blocks(0..rows, 256), block)?.concat())
     }
 
     /// The weighted mean squared error of standardised predictions, over those that are not NaN.
     pub fn risk(&self, predictions: &[f64]) -> f64 {
-        let rows = predictions.iter().zip(&self.y).zip(&self.weights);
-        let (loss, weight) = rows
-            .filter(|((prediction, _), _)| !prediction.is_nan())
-            .fold((0.0, 0.0), |(loss, total), ((p, y), w)| (loss + w * (p - y).powi(2), total + w));
-        loss / weight
+        mean_squared_error(predictions, &self.y, &self.weights)
     }
 }

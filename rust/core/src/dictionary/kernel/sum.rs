@@ -37,7 +37,7 @@ impl Expansion for KernelSum {
         self.coefficients.len()
     }
 
-    fn add_values(&self, z: &Mat<f64>, _: usize, values: &mut [f64]) -> Result<()> {
+    fn add_values(&self, z: &Mat<f64>, values: &mut [f64]) -> Result<()> {
         self.atoms.each_row(z.as_ref(), |i, atoms| values[i] += dot(atoms, &self.coefficients))
     }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::encode::{Encoder, Transform};
 use crate::linalg::apply;
+use crate::linalg::mean_squared_error;
 use crate::model::{Part, Sum, Terms, Units};
 use crate::runtime::simd::add_scaled;
 use crate::source::Sample;
@@ -108,10 +109,6 @@ impl Rows {
 
     /// The weighted mean squared error, over the predictions that are not NaN.
     pub fn risk(&self, predictions: &[f64]) -> f64 {
-        let rows = predictions.iter().zip(&self.y).zip(&self.weights);
-        let (loss, weight) = rows
-            .filter(|((prediction, _), _)| !prediction.is_nan())
-            .fold((0.0, 0.0), |(loss, total), ((p, y), w)| (loss + w * (p - y).powi(2), total + w));
-        loss / weight
+        mean_squared_error(predictions, &self.y, &self.weights)
     }
 }
