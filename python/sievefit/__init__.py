@@ -1,13 +1,13 @@
 """Smooth, compact nonparametric regression with nothing to tune."""
 
 from sievefit import kernels, plot, theory
-from sievefit._greedy import GreedyRegressor
-from sievefit._load import load
-from sievefit._relaxed import RelaxedGreedyRegressor
-from sievefit._ridge import KernelRidgeRegressor
-from sievefit._series import SeriesRegressor
-from sievefit._series_basis import SeriesFeatures
-from sievefit._sieve import SieveRegressor
+from sievefit._estimators.greedy import GreedyRegressor
+from sievefit._estimators.relaxed import RelaxedGreedyRegressor
+from sievefit._estimators.ridge import KernelRidgeRegressor
+from sievefit._estimators.series import SeriesRegressor
+from sievefit._estimators.series_basis import SeriesFeatures
+from sievefit._estimators.sieve import SieveRegressor
+from sievefit._files.load import load
 
 __all__ = [
     "GreedyRegressor",

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sievefit import _checks, _sievefit
-from sievefit._values import dense, numbers
+from sievefit._tables.values import dense, numbers
 
 __all__ = [
     "Custom",

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sievefit._base import BaseRegressor
-from sievefit._training import targets
+from sievefit._estimators.base import BaseRegressor
+from sievefit._tables.training import targets
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,11 +6,11 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from sievefit._fitted import Fitted
+from sievefit._files.fitted import Fitted
 from sievefit._onnx.encoder import features
 from sievefit._onnx.graph import Graph, Value
 from sievefit._onnx.terms import summands
-from sievefit._values import level_code
+from sievefit._tables.values import level_code
 
 # Pinned, because runtimes refuse versions newer than their own.
 _OPSETS = {"": 21, "ai.onnx.ml": 4}

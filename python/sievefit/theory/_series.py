@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sievefit import _checks
-from sievefit._series import SeriesRegressor
-from sievefit._series_basis import root_volume
+from sievefit._estimators.series import SeriesRegressor
+from sievefit._estimators.series_basis import root_volume
 
 Array = NDArray[np.float64]
 

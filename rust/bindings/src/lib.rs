@@ -9,7 +9,7 @@ mod source;
 
 use pyo3::prelude::*;
 use pythonize::pythonize;
-use sievefit_core::combine::{self, Solver};
+use sievefit_core::fit::Solver;
 use sievefit_core::problem::{Problem, Task};
 use sievefit_core::runtime::simd;
 
@@ -30,7 +30,7 @@ fn fit<'py>(
     let (task, solver): (Task, Solver) = (parse(task)?, kernels::equip(parse(solver)?, solver));
     let source = rows.source()?;
     let (model, report) = run(py, Threads::Jobs(n_jobs), progress, |context| {
-        combine::fit(&Problem::new(context, &task, &*source), &solver)
+        sievefit_core::fit::fit(&Problem::new(context, &task, &*source), &solver)
     })?;
     Ok((PyModel(model), pythonize(py, &report)?))
 }

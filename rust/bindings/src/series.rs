@@ -5,11 +5,12 @@ use numpy::{PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pythonize::pythonize;
 use sievefit_core::basis::{Axis, Family, IndexSet, Series, Shape, Size, Tree};
-use sievefit_core::combine::{self, Solver};
+use sievefit_core::fit::{self, Solver};
+use sievefit_core::passes::{Pass, Source, Sums};
 use sievefit_core::problem::{Problem, Task};
 use sievefit_core::runtime::{Context, blocks};
+use sievefit_core::sample::Extent;
 use sievefit_core::series::Settings;
-use sievefit_core::source::{Extent, Pass, Source, Sums};
 use sievefit_core::table::Column;
 use sievefit_core::terms::Expansion;
 use sievefit_core::{Error, Result};
@@ -48,7 +49,7 @@ fn series_partial_fit<'py>(
     let (source, solver) = (rows.source()?, Solver::Series(Settings { partial: true, ..settings }));
     let (model, report) = run(py, Threads::Jobs(n_jobs), None, |context| {
         let source = Continued(&*source, earlier.unwrap_or_default());
-        combine::fit(&Problem::new(context, &task, &source), &solver)
+        fit::fit(&Problem::new(context, &task, &source), &solver)
     })?;
     Ok((PyModel(model), pythonize(py, &report)?))
 }

@@ -4,8 +4,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use sievefit_core::Result;
+use sievefit_core::passes::{Pass, Source, Sums};
 use sievefit_core::runtime::Context;
-use sievefit_core::source::{Pass, Source, Sums};
 use sievefit_core::table::Batch;
 
 use crate::arrays::Floats;

@@ -5,7 +5,7 @@ use faer::{Mat, MatRef};
 use crate::Result;
 use crate::encode::Encoder;
 use crate::linalg::{add_gram, apply, eigen, mean_and_variance, product};
-use crate::source::Sample;
+use crate::sample::Sample;
 
 /// The most values of the design that the choice reads.
 const VALUES: usize = 1 << 19;

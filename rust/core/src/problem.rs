@@ -6,9 +6,11 @@ use std::time::Instant;
 use serde::Deserialize;
 
 use crate::model::{Sum, Units};
+use crate::objective::Loss;
+use crate::passes::{Pass, Source, Summand, Sums};
 use crate::runtime::Context;
+use crate::sample::{Extent, Sample, Split};
 use crate::selection::Path;
-use crate::source::{Extent, Pass, Sample, Source, Split, Summand, Sums};
 use crate::table::Schema;
 use crate::{Result, ensure};
 
@@ -22,13 +24,12 @@ pub enum Bound {
     Range(f64, f64),
 }
 
-/// Limits and loss of the estimators for any table.
+/// Limits of the estimators for any table.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
-pub struct Budget {
+pub struct Limits {
     pub max_terms: Option<usize>,
     /// Seconds from the start of the fit.
     pub max_time: Option<f64>,
-    pub huber: bool,
 }
 
 /// The settings that all estimators share.
@@ -37,6 +38,7 @@ pub struct Task {
     pub schema: Schema,
     pub split: Split,
     pub bound: Bound,
+    pub loss: Loss,
     pub seed: u64,
 }
 
@@ -124,9 +126,9 @@ impl<'a> Problem<'a> {
         self.read(self.sample.get().is_none().then_some(capacity), Some(summand))
     }
 
-    /// The seconds left of a budget; infinite, without reading the clock, if it has no `max_time`.
-    pub fn time_left(&self, budget: &Budget) -> f64 {
-        budget.max_time.map_or(f64::INFINITY, |limit| limit - self.started.elapsed().as_secs_f64())
+    /// The seconds left; infinite, without reading the clock, if there is no `max_time`.
+    pub fn time_left(&self, limits: &Limits) -> f64 {
+        limits.max_time.map_or(f64::INFINITY, |limit| limit - self.started.elapsed().as_secs_f64())
     }
 
     /// The count, weight and ranges of all rows.

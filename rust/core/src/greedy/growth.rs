@@ -6,9 +6,10 @@ use super::plan::Plan;
 use super::rows::RowBlock;
 use crate::Result;
 use crate::dictionary::fused::BLOCK;
+use crate::passes::Loss;
 use crate::problem::Problem;
+use crate::sample::Sample;
 use crate::selection::{Difference, Path, Stop, size_penalty};
-use crate::source::{Loss, Sample};
 
 /// A round adds this share of the atoms so far, and at least `FIRST_BATCH`.
 const GROWTH: f64 = 0.36;
@@ -106,7 +107,7 @@ pub fn grow(
     let (mut atoms, mut batch, mut stale) = (0, 0, 0);
     let mut active = (FIRST_ROWS / BLOCK).min(blocks.len());
     path.stop = loop {
-        let time = problem.time_left(&settings.budget);
+        let time = problem.time_left(&settings.limits);
         context.map(&mut members, |member| {
             member.grow(context, &blocks[..active], batch, least_gain)
         })?;
@@ -155,7 +156,7 @@ pub fn grow(
             (change.gain + credit > doubt.max(worth * 0.4), change.gain > worth)
         };
         path.chosen = if better { last } else { chosen };
-        if settings.budget.huber {
+        if problem.task.loss == crate::objective::Loss::Huber {
             let reach = (HUBER_MEDIANS * median_error(&predictions, target.y)) as f32;
             members.iter_mut().for_each(|member| member.loss.reach = reach);
         }
@@ -183,7 +184,7 @@ pub fn grow(
         } else {
             3 * active
         });
-        let left = problem.time_left(&settings.budget);
+        let left = problem.time_left(&settings.limits);
         if left.is_finite() {
             best.seconds_per_block = (time - left) / active as f64;
             // The next round is larger than this one, and the final refit costs most of another.

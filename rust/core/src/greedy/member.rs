@@ -9,9 +9,9 @@ use crate::Result;
 use crate::dictionary::fused::BLOCK;
 use crate::linalg::Cholesky;
 use crate::linear::LinearFit;
+use crate::passes::Loss;
 use crate::runtime::simd::dot;
 use crate::runtime::{Context, Random};
-use crate::source::Loss;
 
 /// One over the prior variance of an atom's coefficient, for `y` of variance one.
 const SHRINKAGE: f64 = 16.0;

@@ -27,10 +27,11 @@ use crate::dictionary::fused::BLOCK;
 use crate::encode::{Encoder, Warp};
 use crate::linear::LinearFit;
 use crate::model::{Part, Sum, Terms, Units};
-use crate::problem::{Budget, Fit, Problem};
+use crate::passes::Loss;
+use crate::problem::{Fit, Limits, Problem};
 use crate::runtime::random;
+use crate::sample::Sample;
 use crate::selection::Stop;
-use crate::source::{Loss, Sample};
 use crate::terms::Linear;
 use crate::{Result, ensure};
 
@@ -41,7 +42,7 @@ const LARGE_MEMBER: usize = 1500;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Settings {
-    pub budget: Budget,
+    pub limits: Limits,
     pub members: Option<usize>,
     /// A, in the units of `y` squared. It picks the size in place of held-out risk.
     pub penalty: Option<f64>,
@@ -60,7 +61,7 @@ fn robust_units(sample: &Sample) -> Units {
 }
 
 /// The linear part's encoder and starting fit. Under `max_terms` it keeps its strongest inputs.
-fn linear_start(problem: &Problem, budget: &Budget) -> Result<(Encoder, LinearFit)> {
+fn linear_start(problem: &Problem, limits: &Limits) -> Result<(Encoder, LinearFit)> {
     let sample = problem.sample()?;
     let mut encoder = sample.encoder(problem.context, Warp::Linear)?;
     let width = encoder.width();
@@ -69,12 +70,12 @@ fn linear_start(problem: &Problem, budget: &Budget) -> Result<(Encoder, LinearFi
         "X encodes to {width} features, and the limit is {MOST_FEATURES}; select or project columns first"
     );
     let mut fit = LinearFit::new(sample, &encoder)?;
-    if let Some(room) = budget.max_terms.map(|terms| terms.div_ceil(3)).filter(|&room| room < width)
+    if let Some(room) = limits.max_terms.map(|terms| terms.div_ceil(3)).filter(|&room| room < width)
     {
         encoder = fit.strongest(encoder, room);
         fit = LinearFit::new(sample, &encoder)?;
     }
-    if budget.huber {
+    if problem.task.loss == crate::objective::Loss::Huber {
         let slopes = vec![0.0; fit.slopes.len()];
         fit = LinearFit { ridge: width as f64, intercept: 0.0, slopes, risk: 1.0, ..fit };
     }
@@ -98,17 +99,21 @@ fn average(members: &[Member], linear: Encoder, warped: Encoder) -> Sum {
 }
 
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
-    let (context, sample, budget) = (problem.context, problem.sample()?, &settings.budget);
-    let (linear, start) = linear_start(problem, budget)?;
+    let (context, sample, limits) = (problem.context, problem.sample()?, &settings.limits);
+    let (linear, start) = linear_start(problem, limits)?;
     let warped = sample.encoder(context, Warp::WhereUneven)?;
-    let units = if budget.huber { robust_units(sample) } else { sample.units };
+    let units = if problem.task.loss == crate::objective::Loss::Huber {
+        robust_units(sample)
+    } else {
+        sample.units
+    };
     let standardise = |y: f64| units.standardise(y).clamp(-1e15, 1e15);
     let y: Vec<f64> = sample.raw_y.iter().map(|&y| standardise(y)).collect();
     let blocks = rows::encode(context, sample, &y, &warped, &linear)?;
     let (walls, (low, high)) = (problem.walls()?, problem.extent()?.y_range());
     let loss = Loss {
         walls: (units.standardise(walls.0) as f32, units.standardise(walls.1) as f32),
-        reach: if budget.huber { 2.0 } else { f32::INFINITY },
+        reach: if problem.task.loss == crate::objective::Loss::Huber { 2.0 } else { f32::INFINITY },
     };
 
     let mut plan = Plan::new(sample, settings, linear.width());
@@ -129,8 +134,8 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
 
     // A model held small by `max_terms` gains most from polishing, which is cheap at its size.
     let pinched = path.stop == Stop::MaxTerms && path.chosen + 1 == path.size.len();
-    let effort = if pinched && budget.max_time.is_none() { 8 } else { 1 };
-    let affordable = || (problem.time_left(budget) / seconds_per_block).max(0.0) as usize;
+    let effort = if pinched && limits.max_time.is_none() { 8 } else { 1 };
+    let affordable = || (problem.time_left(limits) / seconds_per_block).max(0.0) as usize;
     let blocks = &blocks[..affordable().max(held_out.len().div_ceil(BLOCK)).min(blocks.len())];
     context.map(&mut members, |member| member.reclaim(context, blocks, effort))?;
     let together = if members[0].draft.atoms.len() > LARGE_MEMBER { 1 } else { members.len() };

@@ -1,8 +1,8 @@
 //! How many members there are, which folds they hold out, and how large they may grow.
 
 use super::Settings;
+use crate::sample::{Sample, Split};
 use crate::selection::Stop;
-use crate::source::{Sample, Split};
 
 /// From this many rows, one fold is enough to judge by. All members then hold out the same one,
 /// so that the held-out risk is that of their average.
@@ -24,12 +24,12 @@ impl Plan {
     pub fn new(sample: &Sample, settings: &Settings, slopes: usize) -> Self {
         let (rows, root) = (sample.rows(), (sample.rows() as f64).sqrt());
         let shared = rows >= SHARED_FOLD_ROWS && sample.split == Split::Random;
-        let room = settings.budget.max_terms.map(|terms| terms - slopes);
+        let room = settings.limits.max_terms.map(|terms| terms - slopes);
         // Averaging removes variance, of which small tables have most.
         let usual = match rows {
             _ if settings.penalty.is_some() => 1,
             _ if slopes > 1024 => 4,
-            _ if settings.budget.max_time.is_some() => {
+            _ if settings.limits.max_time.is_some() => {
                 if shared {
                     2
                 } else {

@@ -9,9 +9,9 @@ use super::view::{Draft, View};
 use crate::Result;
 use crate::dictionary::Atom;
 use crate::dictionary::fused::{self, BLOCK};
+use crate::passes::Loss;
 use crate::runtime::simd::{Simd, dot_with};
 use crate::runtime::{Context, Random};
-use crate::source::Loss;
 use crate::vectorize;
 
 /// How long Adam remembers the gradient and its square.

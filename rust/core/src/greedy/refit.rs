@@ -9,9 +9,9 @@ use crate::Result;
 use crate::encode::Encoder;
 use crate::linalg::{Cholesky, Convergence, conjugate_gradients};
 use crate::model::Units;
+use crate::passes::{NormalProduct, Summand};
 use crate::problem::Problem;
 use crate::runtime::simd::{add_scaled, dot};
-use crate::source::{NormalProduct, Summand};
 
 /// The most passes after the one for the gradient.
 const STEPS: usize = 4;

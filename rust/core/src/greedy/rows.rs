@@ -7,7 +7,7 @@ use crate::dictionary::fused::{self, BLOCK};
 use crate::dictionary::{Atom, Design};
 use crate::encode::Encoder;
 use crate::runtime::{Context, blocks};
-use crate::source::Sample;
+use crate::sample::Sample;
 
 pub struct RowBlock {
     /// The features of the atoms.

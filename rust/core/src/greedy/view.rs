@@ -3,9 +3,9 @@
 use super::rows::RowBlock;
 use crate::dictionary::Atom;
 use crate::dictionary::fused::{self, BLOCK};
+use crate::passes::Loss;
 use crate::runtime::Context;
 use crate::runtime::simd::add_scaled;
-use crate::source::Loss;
 use crate::{Result, vectorize};
 
 /// The constant, the linear part and the atoms, with their coefficients in that order.

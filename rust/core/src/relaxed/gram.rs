@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use super::run::{Run, Target};
 use super::sketch::Sketch;
 use crate::dictionary::kernel::Dictionary;
+use crate::passes::Summand;
+use crate::passes::kernel_sums::{Frame, Job, KernelSums, Lattice, Table};
 use crate::problem::Problem;
-use crate::source::Summand;
-use crate::source::kernel_sums::{Frame, Job, KernelSums, Lattice, Table};
 use crate::{Result, ensure, vectorize};
 
 /// A net of up to this many atoms gets its whole Gram matrix in the first pass. So does one of four

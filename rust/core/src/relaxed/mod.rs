@@ -19,13 +19,13 @@ use self::tune::Choice;
 use crate::dictionary::kernel::net::Layout;
 use crate::dictionary::kernel::{Family, KernelSum, Spec};
 use crate::encode::Warp;
+use crate::gp::trend::{self, Trend};
 use crate::model::Terms;
+use crate::passes::kernel_sums::Frame;
 use crate::problem::{Fit, Problem};
 use crate::ridge::row_count;
-use crate::ridge::trend::{self, Trend};
+use crate::sample::Sample;
 use crate::selection::{Path, Stop, size_penalty};
-use crate::source::Sample;
-use crate::source::kernel_sums::Frame;
 use crate::table::pick;
 use crate::{Result, ensure};
 

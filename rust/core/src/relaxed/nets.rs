@@ -5,8 +5,8 @@ use faer::{Mat, MatRef};
 use super::{Net, Settings};
 use crate::dictionary::kernel::net::{Layout, check_size};
 use crate::dictionary::kernel::{Dictionary, Family, Kernel};
+use crate::passes::kernel_sums::{Frame, Rows};
 use crate::problem::Problem;
-use crate::source::kernel_sums::{Frame, Rows};
 use crate::{Result, ensure};
 
 /// Without a stated exponent, nets have 1, 4, 16, ... atoms, at most `j^2` and at most this many.

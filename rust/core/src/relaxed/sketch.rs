@@ -5,8 +5,8 @@
 
 use crate::Result;
 use crate::dictionary::kernel::Dictionary;
+use crate::passes::kernel_sums::Rows;
 use crate::runtime::simd::add_scaled;
-use crate::source::kernel_sums::Rows;
 
 /// The most rows, which is also the most exact directions; and the most values in either.
 const RANK: usize = 256;

@@ -10,14 +10,14 @@ use super::nets::{DEFAULT_ATOMS, Nets};
 use super::run::{Run, Target};
 use crate::Result;
 use crate::dictionary::kernel::{Dictionary, Kernel};
+use crate::gp::search;
+use crate::gp::trend::{Trend, split};
 use crate::linalg::{add_outer, apply};
+use crate::passes::kernel_sums::{Frame, Rows};
 use crate::problem::Problem;
-use crate::ridge::search;
-use crate::ridge::trend::{Trend, split};
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::selection::size_penalty;
-use crate::source::kernel_sums::{Frame, Rows};
 
 const ROWS: usize = 4096;
 /// Folds are held out until they have this many rows in all.

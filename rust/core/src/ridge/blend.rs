@@ -3,12 +3,12 @@
 //! The widths were fitted to those rows too, so each width explains some of the kernel's gain.
 
 use super::Solution;
-use super::evidence::Prior;
-use super::trend::Trend;
 use crate::Result;
+use crate::gp::evidence::Prior;
+use crate::gp::trend::Trend;
+use crate::passes::kernel_sums::Frame;
 use crate::problem::Problem;
-use crate::source::Sample;
-use crate::source::kernel_sums::Frame;
+use crate::sample::Sample;
 use crate::terms::Expansion;
 
 /// The gains, for each fitted parameter, at which the kernel's share leaves zero and reaches one.

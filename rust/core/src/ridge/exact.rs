@@ -3,15 +3,15 @@
 use faer::Mat;
 
 use super::Solution;
-use super::evidence::{LEAST_NOISE, Posterior, Prior};
-use super::trend::split;
 use crate::dictionary::kernel::KernelSum;
+use crate::gp::evidence::{LEAST_NOISE, Posterior, Prior};
+use crate::gp::trend::split;
 use crate::linalg::{Cholesky, add_outer, apply};
+use crate::passes::kernel_sums::{Frame, Rows};
 use crate::problem::Problem;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
-use crate::source::kernel_sums::{Frame, Rows};
-use crate::source::{Sample, Split};
+use crate::sample::{Sample, Split};
 use crate::table::{pick, pick_rows};
 use crate::{Error, Result};
 

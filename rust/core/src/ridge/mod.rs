@@ -5,12 +5,8 @@
 //! Gaussian process with a linear trend, whose open parameters maximise the marginal likelihood.
 
 mod blend;
-mod climb;
-mod evidence;
 mod exact;
 mod nystroem;
-pub mod search;
-pub mod trend;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -18,12 +14,12 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
-use self::evidence::Prior;
 use crate::dictionary::kernel::{Family, KernelSum, Spec};
+use crate::gp::evidence::Prior;
 use crate::model::Terms;
+use crate::passes::kernel_sums::Frame;
 use crate::problem::{Fit, Problem};
 use crate::selection::{Path, Stop};
-use crate::source::kernel_sums::Frame;
 use crate::{Result, ensure};
 
 /// Unless told otherwise, up to this many rows are all centres.
@@ -110,7 +106,7 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         let kernel = spec.on(&frame.encoder, columns)?;
         (frame, Prior { kernel, noise, trend: 0.0 })
     } else {
-        search::choose(problem, spec, noise, settings.max_terms)?
+        crate::gp::search::choose(problem, spec, noise, settings.max_terms)?
     };
 
     let slopes = frame.linear.as_ref().map_or(0, |linear| linear.width());
@@ -149,7 +145,7 @@ mod tests {
     use super::*;
     use crate::problem::{Bound, Task};
     use crate::runtime::{Context, mix};
-    use crate::source::Split;
+    use crate::sample::Split;
     use crate::table::{Batch, Column, Kind, Matrix, Schema};
 
     #[test]
@@ -159,7 +155,13 @@ mod tests {
         let (x, y) = (Matrix::Double(x.as_ref()), Matrix::Double(y.as_ref()));
         let columns = ["a", "b"].map(|name| Column { name: name.into(), kind: Kind::Number });
         let schema = Schema { columns: columns.to_vec(), target: "y".into(), missing: true };
-        let task = Task { schema, split: Split::Random, bound: Bound::Auto, seed: 0 };
+        let task = Task {
+            schema,
+            split: Split::Random,
+            bound: Bound::Auto,
+            loss: Default::default(),
+            seed: 0,
+        };
         let (context, batch) = (Context::new(1), Batch { x, y, weights: None, keys: None });
         let problem = Problem::new(&context, &task, &batch);
         for most in [0, 1, 3, 4, 40] {

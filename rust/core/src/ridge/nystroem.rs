@@ -6,16 +6,16 @@
 use faer::Mat;
 
 use super::Solution;
-use super::evidence::{Prior, check_symmetry};
-use super::trend::split;
 use crate::dictionary::kernel::net::distinct_rows;
 use crate::dictionary::kernel::{Dictionary, KernelSum};
+use crate::gp::evidence::{Prior, check_symmetry};
+use crate::gp::trend::split;
 use crate::linalg::{Cholesky, Convergence, add_outer, apply, conjugate_gradients};
+use crate::passes::Summand;
+use crate::passes::kernel_sums::{Frame, Job, KernelSums, Rows};
 use crate::problem::Problem;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::runtime::{Context, blocks};
-use crate::source::Summand;
-use crate::source::kernel_sums::{Frame, Job, KernelSums, Rows};
 use crate::{Error, Result};
 
 /// The rows behind the normal equations, for each centre and at least.

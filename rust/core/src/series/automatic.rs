@@ -17,10 +17,10 @@ use crate::Result;
 use crate::basis::{Family, Grid, Size, Term};
 use crate::encode::{Encoder, Warp};
 use crate::linear::LinearFit;
+use crate::passes::moments::Method;
 use crate::problem::{Fit, Problem};
+use crate::sample::{Sample, Split};
 use crate::selection::{Path, Stop};
-use crate::source::moments::Method;
-use crate::source::{Sample, Split};
 
 /// A fit with a standardised risk this low needs no rival.
 const CLOSE: f64 = 1e-6;

@@ -12,8 +12,8 @@ use crate::basis::{Term, Tree};
 use crate::linalg::{add_gram, apply};
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
+use crate::sample::{Sample, Split};
 use crate::selection::Path;
-use crate::source::{Sample, Split};
 use crate::table::pick_rows;
 
 /// The most values in the design of the rows that are held out.

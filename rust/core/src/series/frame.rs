@@ -7,7 +7,7 @@ use super::uneven::logarithm;
 use crate::basis::{Axis, Family, Term};
 use crate::encode::{Encoder, Input, Spline, Transform, unit_for};
 
-use crate::source::{Extent, Sample};
+use crate::sample::{Extent, Sample};
 use crate::table::{Column, Kind};
 use crate::{Result, ensure};
 

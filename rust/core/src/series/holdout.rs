@@ -2,8 +2,8 @@
 
 use faer::Mat;
 
+use crate::sample::Sample;
 use crate::selection::Difference;
-use crate::source::Sample;
 use crate::table::{pick, pick_rows};
 
 /// Splits are added until about this many rows are fitted in all.

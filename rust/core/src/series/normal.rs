@@ -7,9 +7,9 @@ use super::factor::Factor;
 use crate::Result;
 use crate::basis::{Term, Tree};
 use crate::model::Units;
+use crate::passes::Summand;
+use crate::passes::moments::{Layout, Method, Moments};
 use crate::runtime::Context;
-use crate::source::Summand;
-use crate::source::moments::{Layout, Method, Moments};
 
 /// Weighted means over all rows.
 pub struct Normal {

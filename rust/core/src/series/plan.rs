@@ -8,11 +8,11 @@ use super::toeplitz::moments;
 use super::{Frame, MOST_DENSE, Settings};
 use crate::basis::{Family, Grid, Size, Term, highest_orders};
 use crate::model::Units;
+use crate::passes::moments::{Layout, Method};
 use crate::problem::Problem;
 use crate::runtime::mix;
 use crate::runtime::simd::add_scaled;
-use crate::source::moments::{Layout, Method};
-use crate::source::{Extent, Sample};
+use crate::sample::{Extent, Sample};
 use crate::{Result, ensure};
 
 /// From this many sines and cosines in one or two columns, the transform beats a factorisation.

@@ -14,8 +14,8 @@ use super::{Frame, Settings};
 use crate::basis::{Grid, Tree, highest_orders};
 use crate::encode::Warp;
 use crate::problem::{Fit, Problem};
+use crate::sample::Sample;
 use crate::selection::{Path, Stop};
-use crate::source::Sample;
 use crate::{Error, Result, ensure};
 
 /// Below this eigenvalue, the normal equations have lost half of their digits.

@@ -5,7 +5,7 @@ use super::frame::Role;
 use crate::basis::{Family, Grid};
 use crate::encode::Spline;
 use crate::linalg::mean_and_variance;
-use crate::source::Sample;
+use crate::sample::Sample;
 
 const SEGMENTS: usize = 24;
 /// The rows that judge a warp.

@@ -1,0 +1,1 @@
+"""The estimators: their parameters, and the way from `fit` to the core."""

@@ -1,0 +1,107 @@
+"""The greedy estimator: a sparse kernel expansion on a refined net."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sievefit import _checks
+from sievefit._estimators.base import BaseRegressor, Bound, Seed
+from sievefit._tables.training import Training
+
+
+class BudgetedRegressor(BaseRegressor):
+    """An estimator for any table, whose size and time can be capped."""
+
+    max_terms: int | None
+    max_time: float | None
+    loss: str
+
+    def _limits(self, training: Training) -> dict[str, Any]:
+        """The core's `Limits`. The outputs share the caps equally."""
+        outputs = len(training.outputs)
+        terms, time = self.max_terms, self.max_time
+        return {
+            "max_terms": None if terms is None else _checks.integer("max_terms", terms) // outputs,
+            "max_time": None if time is None else _checks.positive("max_time", time) / outputs,
+        }
+
+    def _task(self, training: Training, output: int) -> dict[str, Any]:
+        loss = _checks.choice("loss", self.loss, ("squared", "huber"))
+        return super()._task(training, output) | {"loss": loss}
+
+
+class GreedyRegressor(BudgetedRegressor):
+    """A constant, a linear part, and a sparse sum of Gaussian bumps and tanh ridges.
+
+    Each round draws a pool of atoms, climbs them on the residual, adds the best by orthogonal
+    least squares, and polishes all atoms together. Held-out risk picks the size, and several
+    members are averaged.
+
+    Parameters
+    ----------
+    n_members : int, optional
+        Models to average. By default small tables get more of them.
+    penalty : float, optional
+        A, in the units of y squared. When given, the size j minimises the training risk plus
+        ``A * j * ln(m) / m`` on m rows, in place of the held-out risk.
+    max_terms : int, optional
+        A cap on `n_terms_`.
+    max_time : float, optional
+        Seconds for the fit. The result then depends on the machine's speed.
+    periodic : dict, optional
+        The period of each periodic column, by name or position.
+    categorical_features : list, optional
+        Columns to treat as categories, beyond those that hold strings or have a categorical type.
+    loss : "squared" or "huber"
+        Huber's loss resists gross errors in y.
+    cv : "auto", "blocks" or a scikit-learn splitter
+        The folds behind every held-out choice: random or by `groups`, contiguous rows, or the
+        splitter's test sets.
+    bound : "auto", number, (low, high), callable or None
+        Predictions are truncated to the widened range of y, to plus or minus a number, to an
+        interval, to plus or minus ``bound(rows)``, or not at all.
+    n_jobs : int, optional
+        Threads; by default all allowed cores. The result does not depend on it.
+    random_state : int, RandomState or None
+    verbose : bool
+        Show a progress bar.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_members: int | None = None,
+        penalty: float | None = None,
+        max_terms: int | None = None,
+        max_time: float | None = None,
+        periodic: Mapping[int | str, float] | None = None,
+        categorical_features: Sequence[int | str] | None = None,
+        loss: str = "squared",
+        cv: Any = "auto",
+        bound: Bound = "auto",
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+        verbose: int | bool = False,
+    ) -> None:
+        self.n_members = n_members
+        self.penalty = penalty
+        self.max_terms = max_terms
+        self.max_time = max_time
+        self.periodic = periodic
+        self.categorical_features = categorical_features
+        self.loss = loss
+        self.cv = cv
+        self.bound = bound
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _solver(self, training: Training) -> dict[str, Any]:
+        members, penalty = self.n_members, self.penalty
+        settings = {
+            "limits": self._limits(training),
+            "members": None if members is None else _checks.integer("n_members", members, 1, 100),
+            "penalty": None
+            if penalty is None
+            else _checks.positive("penalty", penalty, or_zero=True),
+        }
+        return {"greedy": settings}

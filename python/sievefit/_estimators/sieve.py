@@ -1,0 +1,52 @@
+"""The front door: the solvers, picked or combined by held-out risk."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sievefit._estimators.base import Bound, Seed
+from sievefit._estimators.greedy import BudgetedRegressor
+from sievefit._tables.training import Training
+
+
+class SieveRegressor(BudgetedRegressor):
+    """The best model for a table, with nothing to tune.
+
+    It tries the linear, series and greedy models, and kernel ridge on small tables; spends its time
+    on those that held-out risk favours; and averages them where that helps. The parameters are
+    those of `GreedyRegressor`.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_terms: int | None = None,
+        max_time: float | None = None,
+        periodic: Mapping[int | str, float] | None = None,
+        categorical_features: Sequence[int | str] | None = None,
+        loss: str = "squared",
+        cv: Any = "auto",
+        bound: Bound = "auto",
+        n_jobs: int | None = None,
+        random_state: Seed = 0,
+        verbose: int | bool = False,
+    ) -> None:
+        self.max_terms = max_terms
+        self.max_time = max_time
+        self.periodic = periodic
+        self.categorical_features = categorical_features
+        self.loss = loss
+        self.cv = cv
+        self.bound = bound
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _solver(self, training: Training) -> dict[str, Any]:
+        return {"sieve": self._limits(training)}
+
+    @property
+    def weights_(self) -> Any:
+        """The weight in the model of each solver that was tried."""
+        return self._per_output(
+            lambda report: {each["solver"]: each["weight"] for each in report["details"]["tried"]}
+        )

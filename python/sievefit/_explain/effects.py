@@ -1,0 +1,75 @@
+"""How predictions respond to chosen columns, averaged over the others."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sievefit import _checks
+from sievefit._files.fitted import Fitted
+from sievefit._tables.values import Codes, Floats
+
+# The rows that an effect is averaged over, and the most levels of a category that it shows.
+_ROWS = 256
+_LEVELS = 30
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A partial dependence (Friedman, 2001)."""
+
+    columns: list[str]
+    values: list[NDArray[Any]]
+    """For each column, its grid: numbers, dates or levels."""
+    mean: NDArray[np.float64]
+    """The mean prediction, with an axis for each column."""
+    band: NDArray[np.float64] | None
+    """The mean ends of the prediction intervals, on one more axis; None without intervals."""
+
+
+def _grid(fitted: Fitted, x: Floats, k: int, points: int, codes: Codes) -> tuple[Any, Any]:
+    """A column's grid as the core reads it, and as the user does."""
+    values, counts = np.unique(x[~np.isnan(x[:, k]), k], return_counts=True)
+    if len(values) == 0:
+        raise ValueError(f"column {fitted.columns.names[k]!r} has no values in X")
+    if fitted.columns.kinds[k] == "category":
+        texts = {code: str(level) for level, code in codes.items()}
+        common = values[np.argsort(-counts, kind="stable")[:_LEVELS]]
+        return common, np.array([texts.get(code, f"{code:g}") for code in common])
+    if len(values) > points:
+        low, high = np.nanquantile(x[:, k], [0.005, 0.995])
+        values = np.linspace(low, high, points)
+    is_date = fitted.columns.types[k] == "time"
+    return values, values.astype("datetime64[s]") if is_date else values
+
+
+def effect(
+    fitted: Fitted,
+    X: Any,
+    columns: Any,
+    points: int,
+    level: float | None,
+    output: int,
+    n_jobs: int | None,
+) -> Effect:
+    codes = Codes()
+    x = fitted.columns.matrix(X, "the model", codes)
+    model = fitted.models[_checks.integer("output", output, 0, len(fitted.models) - 1)]
+    listed = columns if isinstance(columns, list | tuple) else [columns]
+    places = [fitted.columns.index(column, "the effect") for column in listed]
+    if len(places) not in (1, 2):
+        raise ValueError(f"an effect is of one column or two, not {len(places)}")
+    points = _checks.integer("points", points, 2, 1000)
+    grids, labels = zip(*(_grid(fitted, x, k, points, codes) for k in places), strict=True)
+    shape = tuple(map(len, grids))
+    rows = np.array(x[:: -(-len(x) // _ROWS)], dtype=np.float64)
+    banded = level is not None and model.has_intervals
+    mean, band = np.empty(shape), np.empty((*shape, 2))
+    for at in np.ndindex(shape):
+        rows[:, places] = [grid[i] for grid, i in zip(grids, at, strict=True)]
+        mean[at] = model.predict(rows, n_jobs).mean()
+        if level is not None and banded:
+            band[at] = model.interval(rows, level, n_jobs).mean(axis=0)
+    names = [fitted.columns.names[k] for k in places]
+    return Effect(names, list(labels), mean, band if banded else None)

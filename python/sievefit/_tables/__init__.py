@@ -1,0 +1,1 @@
+"""Reading tables: from any container to the floats that the core reads."""

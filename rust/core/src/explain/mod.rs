@@ -1,0 +1,5 @@
+//! What a model says of its columns.
+
+mod importance;
+
+pub use importance::importances;

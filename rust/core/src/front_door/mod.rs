@@ -1,0 +1,118 @@
+//! The front door: small probes decide which solvers run, and held-out risk averages their fits.
+
+mod rough;
+mod stack;
+
+use serde_json::json;
+
+use self::stack::{Stack, stack};
+use crate::model::Sum;
+use crate::problem::{Fit, Limits, Problem};
+use crate::selection::Stop;
+use crate::table::Kind;
+use crate::{Result, greedy, ridge, series};
+
+/// The rows and terms of a probe.
+const PROBE_ROWS: usize = 2048;
+const PROBE_TERMS: usize = 48;
+/// The series runs in full if its probe's risk is at most this share of the greedy probe's. At
+/// equal probes the greedy solver, which gains more from averaging and size, ends ahead.
+const SERIES_LEAD: f64 = 0.75;
+/// From this many rows the series may trail by as much: it is cheap beside the greedy solver, and
+/// noise can hide from a probe what the rows will resolve.
+const MANY_ROWS: usize = 50_000;
+/// The greedy solver's held-out errors come from a few of its members on most of the rows, and
+/// kernel ridge's from all rows with widths fitted to them. This makes them comparable.
+const GREEDY_BIAS: f64 = 0.9;
+/// Kernel ridge is exact up to this many rows, and cheap up to this many values.
+const RIDGE_ROWS: usize = 2000;
+const RIDGE_VALUES: usize = 40_000;
+
+pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
+    let sample = problem.sample()?;
+    let (rows, max_terms) = (sample.rows(), limits.max_terms);
+    let cap = max_terms.unwrap_or(usize::MAX);
+    let greedy = |problem: &Problem, limits, members, rival| {
+        greedy::fit(problem, &greedy::Settings { limits, members, penalty: None, rival })
+    };
+    let series = |problem: &Problem, max_terms| {
+        series::fit(problem, &series::Settings { max_terms, ..Default::default() })
+    };
+    let mut fits: Vec<(&str, Fit)> = Vec::new();
+    let mut tried = Vec::new();
+
+    // Only the greedy solver has Huber's loss, and a series needs a term for its constant.
+    if problem.task.loss == crate::objective::Loss::Squared && cap > 1 && sample.fold_count > 1 {
+        let left = problem.time_left(limits);
+        let probe = problem.on(sample.select(&(0..rows.min(PROBE_ROWS)).collect::<Vec<_>>()));
+        let terms = Some(PROBE_TERMS.min(cap));
+        let probes = [
+            series(&probe, terms)?,
+            greedy(&probe, Limits { max_terms: terms, ..*limits }, Some(1), None)?,
+        ];
+        let risks = stack(probe.sample()?, &probes.each_ref(), &[1.0; 2], usize::MAX).risks;
+        // Neither other solver can stop part way, so each needs room for a multiple of the probes.
+        let affords = |multiple: f64| {
+            let now = problem.time_left(limits);
+            now.is_infinite() || now > multiple * (left - now)
+        };
+        // In one or two columns a series can have as many terms as rows, which no probe shows.
+        let numeric = sample.columns.iter().all(|column| column.kind != Kind::Category);
+        let plane = numeric && sample.columns.len() <= 2 && cap >= rows / 16;
+        let lead = if rows < MANY_ROWS { SERIES_LEAD } else { 1.0 / SERIES_LEAD };
+        let promising = plane || risks[0] <= lead * risks[1];
+        let all_rows = problem.extent()?.rows as f64;
+        if promising && affords(5.0 + 0.5 * all_rows / PROBE_ROWS as f64) {
+            fits.push(("series", series(problem, max_terms)?));
+        } else {
+            let why = if promising {
+                "no time for more than a probe"
+            } else {
+                "its probe lost to the greedy probe"
+            };
+            tried.push(json!({ "solver": "series", "rmse": risks[0].sqrt() * sample.units.scale, "weight": 0.0, "why": why }));
+        }
+        if rows <= RIDGE_ROWS.min(cap)
+            && rows * sample.columns.len() <= RIDGE_VALUES
+            && affords(30.0)
+        {
+            fits.push((
+                "ridge",
+                ridge::fit(problem, &ridge::Settings { max_terms, ..Default::default() })?,
+            ));
+        }
+    }
+    let rival = fits.iter().map(|(_, fit)| sample.risk(&fit.held_out)).reduce(f64::min);
+    fits.push(("greedy", greedy(problem, *limits, None, rival)?));
+
+    let mut biases = vec![1.0; fits.len()];
+    if rows <= RIDGE_ROWS {
+        biases[fits.len() - 1] = GREEDY_BIAS;
+    }
+    let Stack { weights, risks } =
+        stack(sample, &fits.iter().map(|(_, fit)| fit).collect::<Vec<_>>(), &biases, cap);
+    let lead = (0..fits.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
+    let (_, last) = &fits[fits.len() - 1];
+    let linear_rmse = last.path.held_out_risk[0].sqrt() * sample.units.scale;
+    let (mut sum, mut held_out) = (Sum::default(), vec![0.0; rows]);
+    let path = fits[lead].1.path.clone();
+    for (j, (solver, fit)) in fits.into_iter().enumerate() {
+        let why = match weights[j] {
+            1.0 => "best alone",
+            0.0 if fit.path.stop == Stop::Rival => "stopped early, far behind",
+            0.0 => "adds too little to the average",
+            _ => "the average is better than any alone",
+        };
+        tried.push(json!({ "solver": solver, "rmse": risks[j].sqrt() * sample.units.scale, "weight": weights[j], "why": why }));
+        if weights[j] > 0.0 {
+            held_out.truncate(fit.held_out.len());
+            held_out
+                .iter_mut()
+                .zip(fit.held_out)
+                .for_each(|(total, value)| *total += weights[j] * value);
+            sum.add(weights[j], fit.sum);
+        }
+    }
+    let details = json!({ "tried": tried, "linear_rmse": linear_rmse });
+    rough::improve(problem, limits, Fit { sum, units: sample.units, held_out, path, details })
+}

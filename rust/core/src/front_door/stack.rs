@@ -1,0 +1,64 @@
+//! Weights for averaging fits, from their predictions on the rows that all of them held out.
+
+use faer::Mat;
+
+use crate::linalg::{apply, product};
+use crate::problem::Fit;
+use crate::runtime::simd::dot;
+use crate::sample::Sample;
+
+/// Weights are multiples of one over this.
+const STEPS: usize = 10;
+/// Each fit in the average must lower the risk by this share, to repay its terms.
+const ENTRY_FEE: f64 = 0.01;
+/// The pull towards equal weights, in rows: few rows cannot tell close fits apart.
+const PRIOR_ROWS: f64 = 80.0;
+
+pub struct Stack {
+    pub weights: Vec<f64>,
+    /// Of each fit alone, on the shared rows.
+    pub risks: Vec<f64>,
+}
+
+/// Every way to deal `total` steps to `count` fits.
+fn deals(count: usize, total: usize) -> Vec<Vec<usize>> {
+    if count == 1 {
+        return vec![vec![total]];
+    }
+    let with = |first| {
+        deals(count - 1, total - first).into_iter().map(move |rest| [vec![first], rest].concat())
+    };
+    (0..=total).flat_map(with).collect()
+}
+
+/// The best average with at most `max_terms` terms, which every fit alone must respect. A fit's
+/// errors are multiplied by its entry in `biases` to be comparable.
+pub fn stack(sample: &Sample, fits: &[&Fit], biases: &[f64], max_terms: usize) -> Stack {
+    let known =
+        |i: usize| fits.iter().all(|fit| fit.held_out.get(i).is_some_and(|value| !value.is_nan()));
+    let rows: Vec<usize> = (0..fits[0].held_out.len()).filter(|&i| known(i)).collect();
+    let total: f64 = rows.iter().map(|&i| sample.weights[i]).sum();
+    let errors = Mat::from_fn(rows.len(), fits.len(), |at, j| {
+        let i = rows[at];
+        biases[j] * (fits[j].held_out[i] - sample.y[i]) * (sample.weights[i] / total).sqrt()
+    });
+    let gram = product(errors.transpose(), errors.as_ref());
+    let score = |weights: &Vec<f64>| {
+        let used = || fits.iter().zip(weights).filter(|(_, weight)| **weight > 0.0);
+        let fits = used().map(|(fit, _)| fit.sum.size()).sum::<usize>() <= max_terms;
+        let charge = ENTRY_FEE * used().count() as f64
+            + PRIOR_ROWS / (rows.len() as f64 + PRIOR_ROWS) * dot(weights, weights);
+        let risk = dot(weights, &apply(gram.as_ref(), weights)).max(1e-30);
+        if fits { risk * (1.0 + charge) } else { f64::INFINITY }
+    };
+    let shares =
+        |deal: Vec<usize>| deal.into_iter().map(|steps| steps as f64 / STEPS as f64).collect();
+    let best = deals(fits.len(), STEPS)
+        .into_iter()
+        .map(shares)
+        .min_by(|a, b| score(a).total_cmp(&score(b)));
+    Stack {
+        weights: best.expect("there is a fit"),
+        risks: (0..fits.len()).map(|j| gram[(j, j)] / biases[j].powi(2)).collect(),
+    }
+}

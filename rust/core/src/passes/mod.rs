@@ -1,0 +1,29 @@
+//! Passes over all rows.
+//!
+//! A [`Pass`] and its [`Sums`] are plain data. Running one on a batch and merging two sums are
+//! written once, here, so a solver is the same on arrays, files and clusters.
+
+pub mod kernel_sums;
+pub mod moments;
+mod normal;
+mod pass;
+
+pub use normal::{Loss, NormalProduct};
+pub use pass::{Additive, Pass, Summand, Sums};
+
+use crate::Result;
+use crate::runtime::Context;
+use crate::table::Batch;
+
+/// All the training rows, wherever they are. It is called on the thread that began the fit.
+pub trait Source: Sync {
+    fn reduce(&self, context: &Context, pass: &Pass) -> Result<Sums>;
+}
+
+impl Source for Batch<'_> {
+    fn reduce(&self, context: &Context, pass: &Pass) -> Result<Sums> {
+        let mut sums = Sums::default();
+        pass.run(context, self, &mut sums)?;
+        Ok(sums)
+    }
+}
