@@ -23,9 +23,9 @@ from sievefit import (
     KernelRidgeRegressor,
     RelaxedGreedyRegressor,
     SeriesRegressor,
-    _container,
     kernels,
 )
+from sievefit._files import container
 
 FRAME = mixed(50, seed=1)[0]
 X, y = base(rows=100)
@@ -134,9 +134,9 @@ def test_each_kind_of_damage_is_named(data, scratch, monkeypatch):
     with pytest.raises(ValueError, match="not a sievefit model"):
         opened(scratch, pickle.dumps(fitted(GreedyRegressor)))
     with monkeypatch.context() as patch:
-        patch.setattr(_container, "VERSION", 2)
+        patch.setattr(container, "VERSION", 3)
         fitted(GreedyRegressor).save(scratch)
-    with pytest.raises(ValueError, match=r"version 2.*newer"):
+    with pytest.raises(ValueError, match=r"version 3.*newer"):
         sievefit.load(scratch)
 
 
@@ -156,7 +156,7 @@ JUNK = st.sampled_from([None, 0, 1, -1, 2**31, 2**62, 0.0, 1e308, np.nan, np.inf
 @given(st.sampled_from(ESTIMATORS), st.data())
 def test_a_well_formed_file_with_wrong_contents_never_crashes(scratch, make, draws):
     fitted_to_frame(make).save(scratch)
-    tree = _container.unpack(scratch.read_bytes())
+    tree, _ = container.unpack(scratch.read_bytes())
     node, key = tree["fitted"]["models"], 0
     while isinstance(node[key], dict | list) and node[key] and draws.draw(st.integers(0, 11)):
         node = node[key]
@@ -166,7 +166,47 @@ def test_a_well_formed_file_with_wrong_contents_never_crashes(scratch, make, dra
     shorter = st.just(node[key][:-1]) if isinstance(node[key], list) else st.nothing()
     node[key] = draws.draw(JUNK | shorter)
     with contextlib.suppress(ValueError):
-        model = opened(scratch, _container.pack(tree))
+        model = opened(scratch, container.pack(tree))
         assert model.predict(FRAME).shape == (50,)
         assert model.gradient(FRAME[:1]).shape == (1, 5)
         assert not hasattr(model, "predict_interval") or len(model.predict_interval(FRAME)) == 50
+
+
+def nodes(tree):
+    """Every dictionary in a tree."""
+    if isinstance(tree, dict):
+        yield tree
+    for child in tree.values() if isinstance(tree, dict) else tree:
+        if isinstance(child, dict | list):
+            yield from nodes(child)
+
+
+@every_estimator
+def test_an_unknown_key_is_refused_at_any_depth(make, scratch):
+    fitted_to_frame(make).save(scratch)
+    tree, _ = container.unpack(scratch.read_bytes())
+    report = tree["fitted"]["reports"][0]
+    one_of_each = {tuple(node): node for node in nodes(tree["fitted"]["models"])}
+    for node in [tree, tree["fitted"], report, report["path"], *one_of_each.values()]:
+        node["novelty"] = 1
+        with pytest.raises(ValueError, match="cannot be opened"):
+            opened(scratch, container.pack(tree))
+        del node["novelty"]
+
+
+def test_equal_arrays_are_stored_once_but_cannot_expand_without_limit(monkeypatch):
+    values = np.random.default_rng(0).random(1000)
+    assert len(container.pack([values] * 50)) < 1.2 * len(container.pack([values]))
+    assert container.unpack(container.pack([values] * 200))[0] == [values.tolist()] * 200
+    with monkeypatch.context() as patch:
+        patch.setattr(container, "_MOST_USES", 1000)
+        swollen = container.pack([values] * 200)
+    with pytest.raises(ValueError, match="more than 64 times"):
+        container.unpack(swollen)
+
+
+def test_text_stays_out_of_the_header():
+    names = [f"level {k} \N{SNOWMAN}" for k in range(10_000)]
+    data = container.pack(names)
+    assert int.from_bytes(data[:8], "little") < 300
+    assert container.unpack(data)[0] == names

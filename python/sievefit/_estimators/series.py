@@ -185,8 +185,8 @@ class SeriesRegressor(BaseRegressor):
 
     def _per_series(self, read: Callable[[Expansion], Any]) -> Any:
         state = self._state
-        pairs = zip(state.models, state.reports, strict=True)
-        values = [read(Expansion.read(model, report)) for model, report in pairs]
+        pairs = zip(state.views, state.reports, strict=True)
+        values = [read(Expansion.read(view, report)) for view, report in pairs]
         return values[0] if state.flat else values
 
     def sobol_indices(self) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sievefit import _sievefit
+from sievefit._files.view import ModelView
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Expansion:
     """In the units of y, of functions with mean square one. The first is the constant."""
 
     @classmethod
-    def read(cls, model: _sievefit.Model, report: dict[str, Any]) -> Self:
-        state, features = model.state(), report["details"]["features"]
+    def read(cls, state: ModelView, report: dict[str, Any]) -> Self:
+        features = report["details"]["features"]
         series = state["sum"]["parts"][0]["terms"]["series"]
         coefficients = np.array(series["coefficients"]) * state["units"]["scale"]
         coefficients[0] += state["units"]["offset"]

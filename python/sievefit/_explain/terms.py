@@ -116,8 +116,7 @@ def table(fitted: Fitted) -> list[dict[str, Any]]:
     names, types, texts = fitted.columns.names, fitted.columns.types, dict(fitted.levels)
     readers = {"linear": _linear, "atoms": _atoms, "kernel": _kernel, "series": _series}
     rows = []
-    for output, model in zip(fitted.outputs, fitted.models, strict=True):
-        state = model.state()
+    for output, state in zip(fitted.outputs, fitted.views, strict=True):
         for part in state["sum"]["parts"]:
             features = []
             for each in part["encoder"]["inputs"]:
@@ -128,7 +127,7 @@ def table(fitted: Fitted) -> list[dict[str, Any]]:
                 {
                     "output": output,
                     "kind": kind,
-                    "coefficient": coefficient * state["units"]["scale"],
+                    "coefficient": float(coefficient) * state["units"]["scale"],
                     "columns": tuple(dict.fromkeys(feature.column for feature, _ in factors)),
                     "term": ", ".join(f"{each.label} {note}".rstrip() for each, note in factors)
                     or "1",

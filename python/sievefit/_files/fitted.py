@@ -2,11 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
-from sievefit._files import container as _container
-from sievefit._sievefit import Model
+from numpy.typing import NDArray
+
+from sievefit._files import container, migrate, parameters
+from sievefit._files.view import ModelView
+from sievefit._sievefit import Model, read_report
 from sievefit._tables.columns import Columns
+
+_KEYS = {"columns", "outputs", "flat", "models", "reports", "level_codes", "level_names", "classes"}
 
 
 @dataclass(frozen=True)
@@ -21,11 +27,18 @@ class Fitted:
     reports: list[dict[str, Any]]
     levels: list[tuple[float, str]]
     """The code and text of each level that the models know."""
+    classes: NDArray[Any] | None = None
+    """A classifier's labels."""
+
+    @cached_property
+    def views(self) -> list[ModelView]:
+        """Each model as it is stored. They are shared, so nothing may change them."""
+        return [model.state() for model in self.models]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles in the file's own format, so that an old pickle opens as an old file does."""
         kernel = next(filter(None, (model.kernel for model in self.models)), None)
-        return _unpickle, (_container.pack(self.tree()), kernel)
+        return _unpickle, (container.pack(self.tree()), kernel)
 
     def tree(self) -> dict[str, Any]:
         return {
@@ -36,11 +49,16 @@ class Fitted:
             "reports": self.reports,
             "level_codes": [code for code, _ in self.levels],
             "level_names": [name for _, name in self.levels],
+            "classes": parameters.plain(self.classes),
         }
 
     @classmethod
-    def from_tree(cls, tree: dict[str, Any], kernel: Callable[..., Any] | None) -> Self:
+    def from_tree(
+        cls, tree: dict[str, Any], version: int, kernel: Callable[..., Any] | None
+    ) -> Self:
         """`kernel` is the function of a user's kernel, which no tree holds."""
+        migrate.upgrade(tree, version)
+        container.require_keys(tree, _KEYS)
         columns = Columns(**tree["columns"])
         models = [Model(state, kernel) for state in tree["models"]]
         counts = {len(models), len(tree["outputs"]), len(tree["reports"])}
@@ -48,8 +66,10 @@ class Fitted:
         if not (models and alike and len(counts) == 1):
             raise ValueError("its models do not match its columns and outputs")
         levels = list(zip(tree["level_codes"], tree["level_names"], strict=True))
-        return cls(columns, tree["outputs"], tree["flat"], models, tree["reports"], levels)
+        reports = [read_report(report) for report in tree["reports"]]
+        classes = parameters.revive(tree["classes"], None)
+        return cls(columns, tree["outputs"], tree["flat"], models, reports, levels, classes)
 
 
 def _unpickle(data: bytes, kernel: Callable[..., Any] | None) -> Fitted:
-    return Fitted.from_tree(_container.unpack(data), kernel)
+    return Fitted.from_tree(*container.unpack(data), kernel)

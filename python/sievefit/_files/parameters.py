@@ -1,6 +1,6 @@
 """An estimator's parameters as plain values, and back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set, ValuesView
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -19,6 +19,9 @@ _KERNELS = {
     )
 }
 
+OF_THE_MACHINE = ("n_jobs",)
+"""Parameters that suit the machine that trained, and so are not for a file to carry."""
+
 
 @dataclass(frozen=True)
 class Unsaved:
@@ -29,7 +32,7 @@ class Unsaved:
     def __call__(self, *_: Any) -> Any:
         raise ValueError(f"{self.description} was not saved with the model; set it again to refit")
 
-    split = get_n_splits = randint = __call__
+    split = get_n_splits = randint = __iter__ = __call__
 
 
 def plain(value: Any) -> Any:
@@ -40,10 +43,17 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
         return {"array": value.ravel().tolist(), "shape": value.shape}
+    if isinstance(value, np.ndarray) and value.dtype.kind == "O" and value.ndim == 1:
+        return {"objects": [plain(each) for each in value]}
     if isinstance(value, tuple | list):
         return {"tuple" if isinstance(value, tuple) else "list": [plain(each) for each in value]}
     if isinstance(value, Mapping):
         return {"pairs": [[plain(key), plain(each)] for key, each in value.items()]}
+    if isinstance(value, Set | range | ValuesView):
+        return plain(list(value))
+    if hasattr(value, "__array__") and not isinstance(value, np.ndarray):
+        # A pandas Index, or any library's Series.
+        return plain(np.asarray(value).tolist())
     if type(value) in _KERNELS.values():
         settings = {field.name: plain(getattr(value, field.name)) for field in fields(value)}
         return {"kernel": type(value).__name__, "fields": settings}
@@ -55,6 +65,8 @@ def revive(tree: Any, function: Callable[..., Any] | None) -> Any:
     match tree:
         case {"array": values, "shape": shape}:
             return np.array(values).reshape(shape)
+        case {"objects": values}:
+            return np.fromiter((revive(each, function) for each in values), object, len(values))
         case {"tuple": values}:
             return tuple(revive(each, function) for each in values)
         case {"list": values}:

@@ -96,7 +96,7 @@ def summands(z: list[Value], terms: dict[str, Any]) -> list[Value]:
     ((kind, content),) = terms.items()
     if kind == "kernel" and content["atoms"]["kernel"]["family"] == "custom":
         raise ValueError("a kernels.Custom kernel is Python code, so it cannot be exported to ONNX")
-    if not content.get("coefficients", content.get("slopes")):
+    if len(content.get("coefficients", content.get("slopes"))) == 0:
         return []
     build = {"linear": _linear, "atoms": _atoms, "kernel": _kernel, "series": _series}[kind]
     return list(build(z, content))

@@ -126,6 +126,6 @@ def squasher_network(estimator: SeriesRegressor) -> SquasherNetwork:
             weights.append(slope)
             biases.append(shift - (i + 0.5) * np.pi)
             outputs.append(-2 * (-1) ** i * abs(amplitude))
-    low, high = estimator._state.models[0].state()["bound"]
+    low, high = estimator._state.views[0]["bound"]
     matrix = np.array(weights).reshape(-1, len(domain)).T
     return SquasherNetwork(matrix, np.array(biases), np.array(outputs), intercept, (low, high))

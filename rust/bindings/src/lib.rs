@@ -6,10 +6,11 @@ mod kernels;
 mod model;
 mod series;
 mod source;
+mod stored;
 
 use pyo3::prelude::*;
-use pythonize::pythonize;
 use sievefit_core::fit::Solver;
+use sievefit_core::format::Report;
 use sievefit_core::problem::{Problem, Task};
 use sievefit_core::runtime::simd;
 
@@ -32,7 +33,7 @@ fn fit<'py>(
     let (model, report) = run(py, Threads::Jobs(n_jobs), progress, |context| {
         sievefit_core::fit::fit(&Problem::new(context, &task, &*source), &solver)
     })?;
-    Ok((PyModel(model), pythonize(py, &report)?))
+    Ok((PyModel(model), stored::write(py, &Report::store(report))?))
 }
 
 /// The names that `SIEVEFIT_SIMD` may take on this processor, the best last.
@@ -45,7 +46,7 @@ fn simd_levels() -> Vec<&'static str> {
 fn _sievefit(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(simd_levels, module)?)?;
-    module.add_class::<PyModel>()?;
+    model::register(module)?;
     module.add_class::<source::Reduction>()?;
     kernels::register(module)?;
     series::register(module)

@@ -3,15 +3,14 @@
 use numpy::ndarray::{Dimension, IntoDimension};
 use numpy::{PyArray, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
-use pythonize::pythonize;
-use sievefit_core::Result;
 use sievefit_core::model::Model;
 use sievefit_core::runtime::Context;
 use sievefit_core::table::Matrix;
+use sievefit_core::{Result, format};
 
 use crate::arrays::Floats;
-use crate::call::{Threads, parse, raise, run};
-use crate::kernels;
+use crate::call::{Threads, raise, run};
+use crate::{kernels, stored};
 
 /// Up to this many rows make one task, so the thread count is not even looked up.
 const FEW_ROWS: usize = 256;
@@ -40,15 +39,15 @@ impl PyModel {
     #[new]
     #[pyo3(signature = (state, kernel = None))]
     fn new(state: &Bound<'_, PyAny>, kernel: Option<Py<PyAny>>) -> PyResult<Self> {
-        let mut model: Model = parse(state)?;
+        let mut model = stored::read::<format::Model>(state)?.restore().map_err(raise)?;
         kernels::attach(&mut model, kernel);
         model.validate().map_err(raise)?;
         Ok(Self(model))
     }
 
-    /// The model as nested dictionaries and lists.
+    /// The model as it is stored, in nested dictionaries, lists and arrays.
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        Ok(pythonize(py, &self.0)?)
+        stored::write(py, &format::Model::store(&self.0))
     }
 
     /// The function of a user's kernel, if the model has one.
@@ -107,4 +106,9 @@ impl PyModel {
         let shape = [x.shape().0, self.0.columns.len()];
         filled(py, (x, n_jobs), shape, |context, out| self.0.gradient(context, x, out))
     }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<PyModel>()?;
+    module.add_function(wrap_pyfunction!(stored::read_report, module)?)
 }

@@ -3,9 +3,9 @@
 use faer::MatMut;
 use numpy::{PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
-use pythonize::pythonize;
 use sievefit_core::basis::{Axis, Family, IndexSet, Series, Shape, Size, Tree};
 use sievefit_core::fit::{self, Solver};
+use sievefit_core::format::Report;
 use sievefit_core::passes::{Pass, Source, Sums};
 use sievefit_core::problem::{Problem, Task};
 use sievefit_core::runtime::{Context, blocks};
@@ -19,6 +19,7 @@ use crate::arrays::Floats;
 use crate::call::{Threads, parse, raise, run};
 use crate::model::PyModel;
 use crate::source::Rows;
+use crate::stored;
 
 /// The most features, and the most values in their matrix: 16 GB.
 const MOST_FEATURES: usize = 600_000;
@@ -51,7 +52,7 @@ fn series_partial_fit<'py>(
         let source = Continued(&*source, earlier.unwrap_or_default());
         fit::fit(&Problem::new(context, &task, &source), &solver)
     })?;
-    Ok((PyModel(model), pythonize(py, &report)?))
+    Ok((PyModel(model), stored::write(py, &Report::store(report))?))
 }
 
 /// The orders of the terms of an index set, term by term.

@@ -1,6 +1,6 @@
 //! The way from any solver's fit to a finished model.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::model::Model;
 use crate::problem::{Bound, Fit, Limits, Problem};
@@ -21,7 +21,7 @@ pub enum Solver {
 }
 
 /// What a fit says of itself.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     pub rows: u64,
     pub weight: f64,

@@ -1,7 +1,6 @@
 //! What a model asks of any sum of terms.
 
 use faer::Mat;
-use serde::{Deserialize, Serialize};
 
 use crate::runtime::simd::add_scaled;
 use crate::{Result, ensure};
@@ -25,7 +24,7 @@ pub trait Expansion {
 }
 
 /// `sum(slopes[k] * z[k])`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Linear {
     pub slopes: Vec<f64>,
 }

@@ -54,6 +54,7 @@ impl Family {
 
 /// A family on an interval: `t = (z - low) / (high - low)`, or zero where that is NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Axis {
     pub family: Family,
     pub low: f64,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use faer::Mat;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Axis, Grid, Surface, Term, Tree, highest_orders};
 use crate::runtime::Context;
@@ -23,7 +23,8 @@ enum Method {
 
 /// `sum(coefficients[j] * prod(f[k][orders[j * axes.len() + k]](z[k]) for k) for j)`, where
 /// `f[k][order]` is the function of that order on `axes[k]`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Series {
     pub axes: Vec<Axis>,
     pub orders: Vec<u32>,
@@ -39,6 +40,10 @@ impl Series {
         for (j, term) in terms.iter().enumerate() {
             term.iter().for_each(|&(axis, order)| orders[j * axes.len() + axis as usize] = order);
         }
+        Self::from_orders(axes, orders, coefficients)
+    }
+
+    pub fn from_orders(axes: Vec<Axis>, orders: Vec<u32>, coefficients: Vec<f64>) -> Self {
         Self { axes, orders, coefficients, method: OnceLock::new() }
     }
 

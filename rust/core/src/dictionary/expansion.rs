@@ -6,10 +6,10 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::fused::{self, load};
-use super::{Atom, Axis, Family};
+use super::{Atom, Family};
 use crate::runtime::simd::{Simd, SimdBase, SimdFloat, add_scaled};
 use crate::terms::Expansion;
-use crate::{Error, Result, ensure, vectorize};
+use crate::{Result, ensure, vectorize};
 
 /// Up to this many rows, vectors run along the atoms: a tile of rows would be mostly padding.
 const FEW_ROWS: usize = 16;
@@ -18,60 +18,11 @@ const PANEL: usize = 32;
 
 /// `sum(coefficients[j] * atoms[j])`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(into = "Stored", try_from = "Stored")]
 pub struct Atoms {
     atoms: Vec<Atom>,
     coefficients: Vec<f64>,
+    #[serde(skip)]
     panels: OnceLock<Vec<Panel>>,
-}
-
-/// The same as plain arrays. Atom `j` has the next `lengths[j]` features, scales and centres.
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    families: Vec<u8>,
-    lengths: Vec<u32>,
-    coefficients: Vec<f64>,
-    features: Vec<u32>,
-    scales: Vec<f32>,
-    centres: Vec<f32>,
-}
-
-const FAMILIES: [Family; 2] = [Family::Bump, Family::Ridge];
-
-impl From<Atoms> for Stored {
-    fn from(Atoms { atoms, coefficients, .. }: Atoms) -> Self {
-        let axes = || atoms.iter().flat_map(|atom| &atom.axes);
-        Self {
-            families: atoms.iter().map(|atom| atom.family as u8).collect(),
-            lengths: atoms.iter().map(|atom| atom.axes.len() as u32).collect(),
-            coefficients,
-            features: axes().map(|axis| axis.feature).collect(),
-            scales: axes().map(|axis| axis.scale).collect(),
-            centres: axes().map(|axis| axis.centre).collect(),
-        }
-    }
-}
-
-impl TryFrom<Stored> for Atoms {
-    type Error = Error;
-
-    fn try_from(stored: Stored) -> Result<Self> {
-        let Stored { families, lengths, coefficients, features, scales, centres } = stored;
-        let total: usize = lengths.iter().map(|&length| length as usize).sum();
-        ensure!(
-            [families.len(), lengths.len()] == [coefficients.len(); 2]
-                && [features.len(), scales.len(), centres.len()] == [total; 3]
-                && families.iter().all(|&family| usize::from(family) < FAMILIES.len()),
-            "the arrays of the atoms do not fit together"
-        );
-        let mut axes =
-            (0..total).map(|i| Axis { feature: features[i], scale: scales[i], centre: centres[i] });
-        let atoms = families.iter().zip(lengths).map(|(&family, length)| Atom {
-            family: FAMILIES[usize::from(family)],
-            axes: axes.by_ref().take(length as usize).collect(),
-        });
-        Ok(Self::new(atoms.collect(), coefficients))
-    }
 }
 
 /// Atoms of one family side by side, over the features that any of them uses.
@@ -223,11 +174,12 @@ impl Expansion for Atoms {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::dictionary::Axis;
 
     #[test]
     fn few_rows_and_many_match_the_formula() {
         let atom = |j: u32| Atom {
-            family: FAMILIES[j as usize % 2],
+            family: [Family::Bump, Family::Ridge][j as usize % 2],
             axes: (j % 3..4)
                 .map(|feature| Axis { feature, scale: (j as f32).sin(), centre: (j as f32).cos() })
                 .collect(),

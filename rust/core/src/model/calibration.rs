@@ -1,13 +1,12 @@
 //! What turns a prediction into an interval. All of it is in standardised units.
 
 use faer::Mat;
-use serde::{Deserialize, Serialize};
 
 use super::{Coverage, Quantiles, Sum};
 use crate::{Result, ensure};
 
 /// The size of the noise: `max(root(x, prediction), floor)^2`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Spread {
     /// A function of the table's columns, with the prediction as one more.
     pub root: Sum,
@@ -29,14 +28,14 @@ pub fn with_column(x: &Mat<f64>, values: &[f64]) -> Mat<f64> {
 }
 
 /// The residuals to expect after the last date in training.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Later {
     pub column: usize,
     pub after: f64,
     pub quantiles: Quantiles,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Calibration {
     pub spread: Spread,
     /// Of held-out residuals over the spread.

@@ -1,14 +1,13 @@
 //! Where the training rows were, as the centres of clusters of them.
 
 use faer::Mat;
-use serde::{Deserialize, Serialize};
 
 use crate::encode::Encoder;
 use crate::linalg::product;
 use crate::{Result, ensure, vectorize};
 
 /// Distances are between features times `scales`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Coverage {
     pub encoder: Encoder,
     pub scales: Vec<f64>,

@@ -45,7 +45,7 @@ impl Units {
 }
 
 /// Predicts `clip(units.restore(sum(x)), bound)` for one output.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Model {
     pub columns: Vec<Column>,
     /// Whether X may hold NaN.

@@ -1,7 +1,6 @@
 //! A sum of parts, each with its own encoder.
 
 use faer::Mat;
-use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::basis::Series;
@@ -10,8 +9,7 @@ use crate::dictionary::kernel::KernelSum;
 use crate::encode::Encoder;
 use crate::terms::{Expansion, Linear};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug)]
 pub enum Terms {
     Linear(Linear),
     Atoms(Atoms),
@@ -39,14 +37,14 @@ impl Terms {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Part {
     pub encoder: Encoder,
     pub terms: Terms,
 }
 
 /// `intercept + sum(parts)`, a function of a table's columns.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Sum {
     pub intercept: f64,
     pub parts: Vec<Part>,

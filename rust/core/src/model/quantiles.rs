@@ -1,7 +1,5 @@
 //! The distribution of scaled held-out residuals, as a table of quantiles.
 
-use serde::{Deserialize, Serialize};
-
 /// The most quantiles stored. They are evenly spaced in the logit, so the tails get their share.
 const POINTS: usize = 96;
 
@@ -10,7 +8,7 @@ fn logit(probability: f64) -> f64 {
 }
 
 /// `values[i]` is the quantile at the probability whose logit is `logits[i]`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Quantiles {
     pub logits: Vec<f64>,
     pub values: Vec<f64>,

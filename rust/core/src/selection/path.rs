@@ -1,15 +1,12 @@
 //! Risk against size, and the rule that picks one.
 
-use serde::Serialize;
-
 /// Temlyakov's (2005) penalty `A j ln(m) / m` for a model of size `j` on `m` rows.
 pub fn size_penalty(strength: f64, size: usize, rows: f64) -> f64 {
     strength * size as f64 * rows.ln().max(0.0) / rows
 }
 
 /// Why a path ends.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Stop {
     /// Every size that was asked for is on it.
     #[default]
@@ -28,7 +25,7 @@ pub enum Stop {
 
 /// Mean squared errors of a growing family of models, in the units of `y` squared once it leaves
 /// the solver. NaN marks what was not measured.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Path {
     pub size: Vec<usize>,
     /// On the training rows.

@@ -1,7 +1,6 @@
 //! A fitted sum of a kernel's atoms.
 
 use faer::Mat;
-use serde::{Deserialize, Serialize};
 
 use super::{Dictionary, Family};
 use crate::runtime::simd::{add_scaled, dot};
@@ -9,7 +8,7 @@ use crate::terms::Expansion;
 use crate::{Result, ensure};
 
 /// `sum(coefficients[j] * K(z, points[j]))`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct KernelSum {
     pub atoms: Dictionary,
     pub coefficients: Vec<f64>,

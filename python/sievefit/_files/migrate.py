@@ -1,0 +1,30 @@
+"""Older formats, brought up to the present one.
+
+A field that was only added needs no step here: rust/core/src/format gives it a default.
+"""
+
+from typing import Any
+
+
+def _drop_training_codes(encoder: dict[str, Any]) -> None:
+    for each in encoder["inputs"]:
+        if "levels" in each["transform"]:
+            del each["transform"]["levels"]["cross_fitted"]
+
+
+def _model_from_version_1(model: dict[str, Any]) -> None:
+    holders = list(model["sum"]["parts"])
+    if (calibration := model["calibration"]) is not None:
+        holders += calibration["spread"]["root"]["parts"]
+        holders += filter(None, [calibration["coverage"]])
+        model["calibration"] = {"residuals": calibration}
+    for holder in holders:
+        _drop_training_codes(holder["encoder"])
+
+
+def upgrade(fitted: dict[str, Any], version: int) -> None:
+    """Rewrites the tree of a `Fitted` in place."""
+    if version == 1:
+        for model in fitted["models"]:
+            _model_from_version_1(model)
+        fitted["classes"] = None

@@ -1,0 +1,61 @@
+//! A stored sum of a kernel's atoms.
+
+use faer::MatRef;
+use serde::{Deserialize, Serialize};
+
+use super::array;
+use crate::dictionary::kernel;
+use crate::{Result, ensure};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KernelSum {
+    atoms: Dictionary,
+    #[serde(serialize_with = "array")]
+    coefficients: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Dictionary {
+    kernel: Kernel,
+    dimension: usize,
+    /// Point after point.
+    #[serde(serialize_with = "array")]
+    points: Vec<f64>,
+}
+
+/// A user's kernel is code, and is never stored.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Kernel {
+    family: Family,
+    #[serde(serialize_with = "array")]
+    scales: Vec<f64>,
+}
+
+mirror!(Family = kernel::Family: Gaussian, Matern12, Matern32, Matern52, Heaviside, Ridge, Custom);
+
+impl KernelSum {
+    pub fn store(kernel::KernelSum { atoms, coefficients }: &kernel::KernelSum) -> Self {
+        let kernel::Kernel { family, scales, user: _ } = atoms.kernel();
+        let atoms = Dictionary {
+            kernel: Kernel { family: Family::store(*family), scales: scales.clone() },
+            dimension: atoms.points().ncols(),
+            points: atoms.points().row_iter().flat_map(|point| point.iter().copied()).collect(),
+        };
+        Self { atoms, coefficients: coefficients.clone() }
+    }
+
+    pub fn restore(self) -> Result<kernel::KernelSum> {
+        let Dictionary { kernel, dimension, points } = self.atoms;
+        ensure!(
+            dimension > 0 && points.len().is_multiple_of(dimension),
+            "the kernel has the wrong number of coordinates"
+        );
+        let points = MatRef::from_row_major_slice(&points, points.len() / dimension, dimension);
+        let kernel = kernel::Kernel::new(kernel.family.restore(), kernel.scales);
+        let atoms = kernel::Dictionary::new(kernel, points);
+        Ok(kernel::KernelSum { atoms, coefficients: self.coefficients })
+    }
+}

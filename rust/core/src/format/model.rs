@@ -1,0 +1,90 @@
+//! The stored model of one output.
+
+use serde::{Deserialize, Serialize};
+
+use super::calibration::Calibration;
+use super::part::Sum;
+use crate::{Result, model, table};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    columns: Vec<Column>,
+    missing: bool,
+    sum: Sum,
+    units: Units,
+    bound: (f64, f64),
+    calibration: Option<Calibration>,
+}
+
+impl Model {
+    pub fn store(model: &model::Model) -> Self {
+        let model::Model { columns, missing, sum, units, bound, calibration } = model;
+        Self {
+            columns: columns.iter().map(Column::store).collect(),
+            missing: *missing,
+            sum: Sum::store(sum),
+            units: Units { offset: units.offset, scale: units.scale },
+            bound: *bound,
+            calibration: calibration.as_ref().map(Calibration::store),
+        }
+    }
+
+    /// The caller attaches any user's kernel, and then validates the model.
+    pub fn restore(self) -> Result<model::Model> {
+        let Self { columns, missing, sum, units, bound, calibration } = self;
+        Ok(model::Model {
+            columns: columns.into_iter().map(Column::restore).collect(),
+            missing,
+            sum: sum.restore()?,
+            units: model::Units { offset: units.offset, scale: units.scale },
+            bound,
+            calibration: calibration.map(Calibration::restore).transpose()?,
+        })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Units {
+    offset: f64,
+    scale: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Column {
+    name: String,
+    kind: Kind,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Number,
+    Time,
+    Category,
+    Periodic(f64),
+}
+
+impl Column {
+    fn store(table::Column { name, kind }: &table::Column) -> Self {
+        let kind = match *kind {
+            table::Kind::Number => Kind::Number,
+            table::Kind::Time => Kind::Time,
+            table::Kind::Category => Kind::Category,
+            table::Kind::Periodic(period) => Kind::Periodic(period),
+        };
+        Self { name: name.clone(), kind }
+    }
+
+    fn restore(self) -> table::Column {
+        let kind = match self.kind {
+            Kind::Number => table::Kind::Number,
+            Kind::Time => table::Kind::Time,
+            Kind::Category => table::Kind::Category,
+            Kind::Periodic(period) => table::Kind::Periodic(period),
+        };
+        table::Column { name: self.name, kind }
+    }
+}

@@ -1,0 +1,69 @@
+//! A stored sum of parts.
+
+use serde::{Deserialize, Serialize};
+
+use super::array;
+use super::atoms::Atoms;
+use super::encoder::Encoder;
+use super::kernel::KernelSum;
+use super::series::Series;
+use crate::{Result, model, terms};
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sum {
+    intercept: f64,
+    parts: Vec<Part>,
+}
+
+impl Sum {
+    pub fn store(model::Sum { intercept, parts }: &model::Sum) -> Self {
+        Self { intercept: *intercept, parts: parts.iter().map(Part::store).collect() }
+    }
+
+    pub fn restore(self) -> Result<model::Sum> {
+        let parts = self.parts.into_iter().map(Part::restore).collect::<Result<_>>()?;
+        Ok(model::Sum { intercept: self.intercept, parts })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Part {
+    encoder: Encoder,
+    terms: Terms,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+enum Terms {
+    Linear {
+        #[serde(serialize_with = "array")]
+        slopes: Vec<f64>,
+    },
+    Atoms(Atoms),
+    Kernel(KernelSum),
+    Series(Series),
+}
+
+impl Part {
+    fn store(model::Part { encoder, terms }: &model::Part) -> Self {
+        let terms = match terms {
+            model::Terms::Linear(linear) => Terms::Linear { slopes: linear.slopes.clone() },
+            model::Terms::Atoms(atoms) => Terms::Atoms(Atoms::store(atoms)),
+            model::Terms::Kernel(sum) => Terms::Kernel(KernelSum::store(sum)),
+            model::Terms::Series(series) => Terms::Series(Series::store(series)),
+        };
+        Self { encoder: Encoder::store(encoder), terms }
+    }
+
+    fn restore(self) -> Result<model::Part> {
+        let terms = match self.terms {
+            Terms::Linear { slopes } => model::Terms::Linear(terms::Linear { slopes }),
+            Terms::Atoms(atoms) => model::Terms::Atoms(atoms.restore()?),
+            Terms::Kernel(sum) => model::Terms::Kernel(sum.restore()?),
+            Terms::Series(series) => model::Terms::Series(series.restore()),
+        };
+        Ok(model::Part { encoder: self.encoder.restore(), terms })
+    }
+}
