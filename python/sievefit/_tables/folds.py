@@ -1,5 +1,6 @@
 """From `cv` and `groups` to the keys behind the folds."""
 
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,19 +10,36 @@ from sklearn.model_selection import check_cv
 from sievefit._tables.values import Floats
 
 _FOLDS = 10
+_UNTESTED = 15
 
 
 def _given_folds(cv: Any, X: Any, y: Any, groups: Any, rows: int) -> Floats:
-    """Each row's fold: that of the first split to test it, or -1."""
+    """Each row's key: the fold that tests it, and a bit for each fold that may not train on it.
+
+    Splits that partition the rows are dealt among ten folds. Of any others the last ten are kept,
+    and the last comes first, since it has most to train on in a series.
+    """
     if isinstance(cv, int) and groups is not None:
         raise ValueError('with groups, cv must be "auto", "blocks" or a splitter, not a number')
     splits: Iterable[tuple[Any, Any]] = check_cv(cv).split(X, y, groups)
-    folds = np.full(rows, -1.0)
-    for number, (_, test) in enumerate(splits):
-        folds[test] = np.where(folds[test] < 0, number % _FOLDS, folds[test])
-    if (folds < 0).all():
+    folds = np.full(rows, _UNTESTED)
+    last: deque[tuple[Any, Any]] = deque(maxlen=_FOLDS)
+    partition = True
+    for number, (train, test) in enumerate(splits):
+        last.append((train, test))
+        tested = folds[test]
+        partition &= len(folds[train]) + len(tested) == rows and bool((tested == _UNTESTED).all())
+        folds[test] = number % _FOLDS
+    barred = np.zeros(rows, np.int64)
+    if not partition:
+        folds[:] = _UNTESTED
+        for fold, (train, test) in enumerate(reversed(last)):
+            folds[test] = np.minimum(folds[test], fold)
+            barred |= 1 << fold
+            barred[train] &= ~(1 << fold)
+    if (folds == _UNTESTED).all():
         raise ValueError("cv yields no rows to hold out")
-    return folds[:, None]
+    return (folds + 16.0 * barred)[:, None]
 
 
 def fold_keys(

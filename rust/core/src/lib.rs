@@ -1,7 +1,7 @@
 //! The numerics of sievefit. Data flow one way: table, source, solver, model.
 //!
 //! Each layer imports only from those listed before it: [`runtime`], [`linalg`], [`table`],
-//! [`encode`], [`terms`], [`dictionary`] and [`basis`], [`model`], [`sample`], [`passes`], [`selection`], [`problem`],
+//! [`encode`], [`terms`], [`dictionary`] and [`basis`], [`model`], [`sample`], [`passes`], [`selection`], [`validate`], [`problem`],
 //! the solvers ([`linear`], [`greedy`], [`relaxed`], [`ridge`], [`series`]), and [`fit`].
 
 pub mod basis;
@@ -29,5 +29,6 @@ pub mod selection;
 pub mod series;
 pub mod table;
 pub mod terms;
+pub mod validate;
 
 pub use error::{Error, Result};

@@ -5,14 +5,23 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
+use crate::encode::{Encoder, Examples, Warp};
 use crate::model::{Sum, Units};
-use crate::objective::Loss;
+use crate::objective::{Loss, Objective};
 use crate::passes::{Pass, Source, Summand, Sums};
 use crate::runtime::Context;
 use crate::sample::{Extent, Sample, Split};
 use crate::selection::Path;
 use crate::table::Schema;
+use crate::validate::{HeldOut, Scorer};
 use crate::{Result, ensure};
+
+/// The automatic bound widens the range of `y` by this share, plus this over the root of the rows:
+/// few rows say least about its ends.
+const MARGIN: (f64, f64) = (0.1, 6.0);
+/// `y` piles up at an end that has this share of the weight, this many rows, and this many times
+/// the weight of the next value.
+const PILE: (f64, usize, f64) = (0.01, 8, 3.0);
 
 /// The truncation of predictions.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -53,6 +62,9 @@ pub struct Problem<'a> {
     source: Option<&'a dyn Source>,
     extent: OnceLock<Extent>,
     sample: OnceLock<Arc<Sample>>,
+    /// One for each [`Warp`].
+    encoders: [OnceLock<Encoder>; 3],
+    piles: OnceLock<(f64, f64)>,
 }
 
 /// A solver's result.
@@ -62,9 +74,8 @@ pub struct Fit {
     pub sum: Sum,
     /// The sample's, or [`Units::RAW`] for a literal fit.
     pub units: Units,
-    /// For each of the first rows of the sample, a standardised prediction by a fit that did not
-    /// see it, or NaN. It covers fold 0 at least. Empty for a fit that holds nothing out.
-    pub held_out: Vec<f64>,
+    /// It covers fold 0 at least, unless the fit holds nothing out.
+    pub held_out: HeldOut,
     /// In standardised units.
     pub path: Path,
     /// What the solver chose, as a JSON object, for reports and fitted attributes.
@@ -73,13 +84,23 @@ pub struct Fit {
 
 impl<'a> Problem<'a> {
     pub fn new(context: &'a Context<'a>, task: &'a Task, source: &'a dyn Source) -> Self {
-        let (extent, sample) = Default::default();
-        Self { context, task, started: Instant::now(), source: Some(source), extent, sample }
+        let (extent, sample, encoders, piles) = Default::default();
+        Self {
+            context,
+            task,
+            started: Instant::now(),
+            source: Some(source),
+            extent,
+            sample,
+            encoders,
+            piles,
+        }
     }
 
     /// The same task with `sample`, which must be complete, as all the rows.
     pub fn on(&self, sample: Sample) -> Self {
-        Self { source: None, extent: OnceLock::new(), sample: Arc::new(sample).into(), ..*self }
+        let (extent, encoders, piles) = Default::default();
+        Self { source: None, extent, sample: Arc::new(sample).into(), encoders, piles, ..*self }
     }
 
     /// Reads the rows once. A complete sample stands in for the source, so that no bit depends on
@@ -109,8 +130,7 @@ impl<'a> Problem<'a> {
             self.extent.get_or_init(|| found.extent.clone());
         }
         if let Some(capacity) = capacity {
-            let Task { schema, split, seed, .. } = self.task;
-            let sample = Sample::new(found, capacity, &schema.columns, *split, *seed);
+            let sample = Sample::new(found, capacity, self.task);
             self.sample.get_or_init(|| sample.into());
         }
         Ok(values)
@@ -152,20 +172,77 @@ impl<'a> Problem<'a> {
         Ok(self.sample.get().expect("a survey with a capacity draws the sample"))
     }
 
-    /// Where `y` piles up at its least or greatest value, as at a sensor's limit, the automatic
-    /// bound is that value. Elsewhere this is infinite. In the units of `y`.
-    pub fn walls(&self) -> Result<(f64, f64)> {
-        let open = (f64::NEG_INFINITY, f64::INFINITY);
-        if self.task.bound != Bound::Auto {
-            return Ok(open);
+    /// The sample's encoder, learned when first asked for.
+    pub fn encoder(&self, warp: Warp) -> Result<&Encoder> {
+        let slot = &self.encoders[warp as usize];
+        if let Some(encoder) = slot.get() {
+            return Ok(encoder);
         }
-        let (y, (low, high)) = (&self.sample()?.raw_y, self.extent()?.y_range());
+        let sample = self.sample()?;
+        let Sample { columns, x, weights, folds, .. } = sample;
+        let (y, parts, barred) = (&sample.winsorised_y(), folds.parts(), folds.barred());
+        let learned =
+            Encoder::learn(self.context, Examples { columns, x, y, weights, parts, barred }, warp)?;
+        Ok(slot.get_or_init(|| learned))
+    }
+
+    /// The share of all rows' weight that is not in the sample.
+    pub fn unsampled(&self) -> Result<f64> {
+        let sample = self.sample()?;
+        let share = sample.rows() as f64 * sample.weight_unit / self.extent()?.weight;
+        Ok(if sample.complete { 0.0 } else { (1.0 - share).max(0.0) })
+    }
+
+    /// The least and greatest `y` where it piles up there, as at a sensor's limit, and otherwise
+    /// infinite.
+    fn piles(&self) -> Result<(f64, f64)> {
+        let (sample, (low, high)) = (self.sample()?, self.extent()?.y_range());
+        let rows = || sample.raw_y.iter().copied().zip(&sample.weights);
+        let weight = |value: f64| rows().filter(|row| row.0 == value).map(|row| row.1).sum::<f64>();
         let piled = |end: f64| {
-            let count = |value: f64| y.iter().filter(|&&y| y == value).count();
-            let others = y.iter().copied().filter(|&y| y != end);
+            let others = sample.raw_y.iter().copied().filter(|&y| y != end);
             let next = others.min_by(|a, b| (a - end).abs().total_cmp(&(b - end).abs()));
-            count(end) >= (y.len() / 100).max(8).max(3 * next.map_or(0, count))
+            rows().filter(|row| row.0 == end).count() >= PILE.1
+                && weight(end)
+                    >= (PILE.0 * sample.rows() as f64).max(PILE.2 * next.map_or(0.0, weight))
         };
-        Ok((if piled(low) { low } else { open.0 }, if piled(high) { high } else { open.1 }))
+        let end = |value: f64, open: f64| if piled(value) { value } else { open };
+        Ok(*self.piles.get_or_init(|| (end(low, f64::NEG_INFINITY), end(high, f64::INFINITY))))
+    }
+
+    /// Where `y` is censored, in its own units: at a stated bound, or where it piles up.
+    pub fn censoring(&self) -> Result<(f64, f64)> {
+        match self.task.bound {
+            Bound::Auto => self.piles(),
+            Bound::Range(low, high) => Ok((low, high)),
+        }
+    }
+
+    /// Where predictions are truncated, in the units of `y`. A literal fit draws no sample for it.
+    pub fn bound(&self, literal: bool) -> Result<(f64, f64)> {
+        if let Bound::Range(low, high) = self.task.bound {
+            return Ok((low, high));
+        }
+        let (low, high) = self.extent()?.y_range();
+        let (rows, ends) = match literal {
+            true => (self.extent()?.weight.max(3.0), (f64::MIN, f64::MAX)),
+            false => (self.sample()?.rows() as f64, self.piles()?),
+        };
+        let margin =
+            if rows > 2.0 { (high - low) * (MARGIN.0 + MARGIN.1 / rows.sqrt()) } else { 0.0 };
+        Ok(((low - margin).max(ends.0).max(f64::MIN), (high + margin).min(ends.1).min(f64::MAX)))
+    }
+
+    /// The loss in the sample's units, with its censoring.
+    pub fn objective(&self) -> Result<Objective> {
+        let (units, (low, high)) = (self.sample()?.units, self.censoring()?);
+        Ok(Objective::new(self.task.loss, (units.standardise(low), units.standardise(high))))
+    }
+
+    /// The judge of held-out predictions.
+    pub fn scorer(&self) -> Result<Scorer<'_>> {
+        let (sample, (low, high)) = (self.sample()?, self.bound(false)?);
+        let bound = (sample.units.standardise(low), sample.units.standardise(high));
+        Ok(Scorer { sample, objective: self.objective()?, bound })
     }
 }

@@ -47,14 +47,17 @@ fn row_of(codes: &[f64], code: f64) -> usize {
 }
 
 /// Each level's mean target, shrunk by the ratio of the variances within and between levels:
-/// first over all rows, then without each fold in turn.
+/// first over all rows, then over those that each part may read.
 fn target_means(rows: &[usize], levels: usize, examples: Examples) -> Vec<f64> {
-    let folds = 1 + usize::from(examples.folds.iter().copied().max().unwrap_or(0));
-    let mut sums = vec![(0.0, 0.0); (1 + folds) * levels];
+    let parts = 1 + usize::from(examples.parts.iter().copied().max().unwrap_or(0));
+    // Over all rows, and then for each part over the rows that it may not read.
+    let mut sums = vec![(0.0, 0.0); (1 + parts) * levels];
     for (i, &level) in rows.iter().enumerate() {
-        for at in [level, (1 + usize::from(examples.folds[i])) * levels + level] {
-            sums[at].0 += examples.weights[i];
-            sums[at].1 += examples.weights[i] * examples.y[i];
+        let mut slots = (u32::from(examples.barred[i]) << 1 | 1) & ((2 << parts) - 1);
+        while slots != 0 {
+            let sum = &mut sums[slots.trailing_zeros() as usize * levels + level];
+            *sum = (sum.0 + examples.weights[i], sum.1 + examples.weights[i] * examples.y[i]);
+            slots &= slots - 1;
         }
     }
     let count = rows.len() as f64;
@@ -98,8 +101,12 @@ impl Levels {
         }
 
         let mut means = Vec::new();
-        if present > INDICATORS {
+        if present > INDICATORS && indicated.len() < present {
             means = target_means(&rows, levels, examples);
+            // Beside its indicator, a level's cross-fitted mean would give away the fold's own sum.
+            for means in means.chunks_mut(levels) {
+                indicated.iter().for_each(|&level| means[level] = 0.0);
+            }
             let scale = mean_and_variance(&means[..levels], &shares).1.sqrt().max(0.02);
             means.iter_mut().for_each(|mean| *mean /= scale);
         }

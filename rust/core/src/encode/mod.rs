@@ -5,7 +5,7 @@ mod levels;
 mod spline;
 mod warp;
 
-use faer::{Mat, MatRef};
+use faer::{Mat, MatMut, MatRef};
 use serde::{Deserialize, Serialize};
 
 pub use levels::Levels;
@@ -14,6 +14,9 @@ pub use spline::{Spline, Warp, unit_for};
 use crate::runtime::Context;
 use crate::table::{Column, Kind};
 use crate::{Result, ensure};
+
+/// The inputs in one parallel task.
+const TASK_INPUTS: usize = 64;
 
 /// How a column becomes one or more features.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,11 +56,36 @@ pub struct Examples<'a> {
     pub y: &'a [f64],
     /// Of mean one.
     pub weights: &'a [f64],
-    pub folds: &'a [u8],
+    /// Each row's part, and a bit for each part whose level means may not read the row.
+    pub parts: &'a [u8],
+    pub barred: &'a [u16],
 }
 
 fn angle(x: f64, period: f64) -> f64 {
     x.rem_euclid(period) / period * std::f64::consts::TAU
+}
+
+/// Writes the features of `inputs` over the zeros of `z`.
+fn write(inputs: &[Input], x: MatRef<f64>, folds: Option<&[u8]>, mut z: MatMut<f64>) {
+    for Input { column, transform } in inputs {
+        let values = x.col(*column).try_as_col_major().expect("x is stored by columns").as_slice();
+        let (mut own, rest) = z.split_at_col_mut(transform.width());
+        z = rest;
+        let first = own.as_mut().col_mut(0).try_as_col_major_mut().expect("so is z").as_slice_mut();
+        match transform {
+            Transform::Identity => first.copy_from_slice(values),
+            Transform::Spline(spline) => spline.apply(values, first),
+            Transform::Missing => {
+                first.iter_mut().zip(values).for_each(|(z, x)| *z = f64::from(x.is_nan()));
+            }
+            Transform::Circle { period } => {
+                for (i, &x) in values.iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+                    (own[(i, 1)], own[(i, 0)]) = angle(x, *period).sin_cos();
+                }
+            }
+            Transform::Levels(levels) => levels.apply(values, folds, own),
+        }
+    }
 }
 
 impl Transform {
@@ -118,29 +146,30 @@ impl Encoder {
     /// has seen its own target.
     pub fn encode(&self, x: MatRef<f64>, folds: Option<&[u8]>) -> Mat<f64> {
         let mut z = Mat::zeros(x.nrows(), self.width());
-        let mut at = 0;
-        for Input { column, transform } in &self.inputs {
-            let values = x.col(*column).try_as_col_major().expect("x is stored by columns");
-            let values = values.as_slice();
-            match transform {
-                Transform::Identity => z.col_as_slice_mut(at).copy_from_slice(values),
-                Transform::Spline(spline) => spline.apply(values, z.col_as_slice_mut(at)),
-                Transform::Missing => {
-                    let pairs = z.col_as_slice_mut(at).iter_mut().zip(values);
-                    pairs.for_each(|(z, x)| *z = f64::from(x.is_nan()));
-                }
-                Transform::Circle { period } => {
-                    for (i, &x) in values.iter().enumerate().filter(|(_, x)| !x.is_nan()) {
-                        (z[(i, at + 1)], z[(i, at)]) = angle(x, *period).sin_cos();
-                    }
-                }
-                Transform::Levels(levels) => {
-                    levels.apply(values, folds, z.get_mut(.., at..at + levels.width));
-                }
-            }
-            at += transform.width();
-        }
+        write(&self.inputs, x, folds, z.as_mut());
         z
+    }
+
+    /// As [`Self::encode`], a few inputs to a task.
+    pub fn encode_in_parallel(
+        &self,
+        context: &Context,
+        x: MatRef<f64>,
+        folds: Option<&[u8]>,
+    ) -> Result<Mat<f64>> {
+        let mut z = Mat::zeros(x.nrows(), self.width());
+        let (mut rest, mut tasks) = (z.as_mut(), Vec::new());
+        for inputs in self.inputs.chunks(TASK_INPUTS) {
+            let (own, after) =
+                rest.split_at_col_mut(inputs.iter().map(|input| input.transform.width()).sum());
+            tasks.push((inputs, own));
+            rest = after;
+        }
+        context.map(tasks, |(inputs, z)| {
+            write(inputs, x, folds, z);
+            Ok(())
+        })?;
+        Ok(z)
     }
 
     /// The chain rule: adds to `by_column` the gradient in `x`, given the gradient in the features.

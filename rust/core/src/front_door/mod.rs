@@ -10,6 +10,7 @@ use crate::model::Sum;
 use crate::problem::{Fit, Limits, Problem};
 use crate::selection::Stop;
 use crate::table::Kind;
+use crate::validate::HeldOut;
 use crate::{Result, greedy, ridge, series};
 
 /// The rows and terms of a probe.
@@ -21,15 +22,12 @@ const SERIES_LEAD: f64 = 0.75;
 /// From this many rows the series may trail by as much: it is cheap beside the greedy solver, and
 /// noise can hide from a probe what the rows will resolve.
 const MANY_ROWS: usize = 50_000;
-/// The greedy solver's held-out errors come from a few of its members on most of the rows, and
-/// kernel ridge's from all rows with widths fitted to them. This makes them comparable.
-const GREEDY_BIAS: f64 = 0.9;
 /// Kernel ridge is exact up to this many rows, and cheap up to this many values.
 const RIDGE_ROWS: usize = 2000;
 const RIDGE_VALUES: usize = 40_000;
 
 pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
-    let sample = problem.sample()?;
+    let (sample, scorer) = (problem.sample()?, problem.scorer()?);
     let (rows, max_terms) = (sample.rows(), limits.max_terms);
     let cap = max_terms.unwrap_or(usize::MAX);
     let greedy = |problem: &Problem, limits, members, rival| {
@@ -42,7 +40,7 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     let mut tried = Vec::new();
 
     // Only the greedy solver has Huber's loss, and a series needs a term for its constant.
-    if problem.task.loss == crate::objective::Loss::Squared && cap > 1 && sample.fold_count > 1 {
+    if problem.task.loss == crate::objective::Loss::Squared && cap > 1 && sample.folds.count() > 0 {
         let left = problem.time_left(limits);
         let probe = problem.on(sample.select(&(0..rows.min(PROBE_ROWS)).collect::<Vec<_>>()));
         let terms = Some(PROBE_TERMS.min(cap));
@@ -50,7 +48,7 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
             series(&probe, terms)?,
             greedy(&probe, Limits { max_terms: terms, ..*limits }, Some(1), None)?,
         ];
-        let risks = stack(probe.sample()?, &probes.each_ref(), &[1.0; 2], usize::MAX).risks;
+        let risks = stack(&probe.scorer()?, &probes.each_ref(), usize::MAX).risks;
         // Neither other solver can stop part way, so each needs room for a multiple of the probes.
         let affords = |multiple: f64| {
             let now = problem.time_left(limits);
@@ -82,19 +80,17 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
             ));
         }
     }
-    let rival = fits.iter().map(|(_, fit)| sample.risk(&fit.held_out)).reduce(f64::min);
+    let rival = fits.iter().map(|(_, fit)| scorer.risk(&fit.held_out)).reduce(f64::min);
     fits.push(("greedy", greedy(problem, *limits, None, rival)?));
 
-    let mut biases = vec![1.0; fits.len()];
-    if rows <= RIDGE_ROWS {
-        biases[fits.len() - 1] = GREEDY_BIAS;
-    }
     let Stack { weights, risks } =
-        stack(sample, &fits.iter().map(|(_, fit)| fit).collect::<Vec<_>>(), &biases, cap);
+        stack(&scorer, &fits.iter().map(|(_, fit)| fit).collect::<Vec<_>>(), cap);
     let lead = (0..fits.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
     let (_, last) = &fits[fits.len() - 1];
     let linear_rmse = last.path.held_out_risk[0].sqrt() * sample.units.scale;
-    let (mut sum, mut held_out) = (Sum::default(), vec![0.0; rows]);
+    let used = weights.iter().zip(&fits).filter(|(weight, _)| **weight > 0.0);
+    let terms: Vec<_> = used.map(|(&weight, (_, fit))| (weight, &fit.held_out)).collect();
+    let (mut sum, held_out) = (Sum::default(), HeldOut::average(&terms));
     let path = fits[lead].1.path.clone();
     for (j, (solver, fit)) in fits.into_iter().enumerate() {
         let why = match weights[j] {
@@ -105,11 +101,6 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
         };
         tried.push(json!({ "solver": solver, "rmse": risks[j].sqrt() * sample.units.scale, "weight": weights[j], "why": why }));
         if weights[j] > 0.0 {
-            held_out.truncate(fit.held_out.len());
-            held_out
-                .iter_mut()
-                .zip(fit.held_out)
-                .for_each(|(total, value)| *total += weights[j] * value);
             sum.add(weights[j], fit.sum);
         }
     }

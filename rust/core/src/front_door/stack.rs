@@ -5,7 +5,7 @@ use faer::Mat;
 use crate::linalg::{apply, product};
 use crate::problem::Fit;
 use crate::runtime::simd::dot;
-use crate::sample::Sample;
+use crate::validate::Scorer;
 
 /// Weights are multiples of one over this.
 const STEPS: usize = 10;
@@ -31,16 +31,16 @@ fn deals(count: usize, total: usize) -> Vec<Vec<usize>> {
     (0..=total).flat_map(with).collect()
 }
 
-/// The best average with at most `max_terms` terms, which every fit alone must respect. A fit's
-/// errors are multiplied by its entry in `biases` to be comparable.
-pub fn stack(sample: &Sample, fits: &[&Fit], biases: &[f64], max_terms: usize) -> Stack {
-    let known =
-        |i: usize| fits.iter().all(|fit| fit.held_out.get(i).is_some_and(|value| !value.is_nan()));
-    let rows: Vec<usize> = (0..fits[0].held_out.len()).filter(|&i| known(i)).collect();
+/// The best average with at most `max_terms` terms, which every fit alone must respect.
+pub fn stack(scorer: &Scorer, fits: &[&Fit], max_terms: usize) -> Stack {
+    let sample = scorer.sample;
+    let known = |i: &usize| fits.iter().all(|fit| fit.held_out.get(*i).is_some());
+    let rows: Vec<usize> = fits[0].held_out.iter().map(|pair| pair.0).filter(known).collect();
     let total: f64 = rows.iter().map(|&i| sample.weights[i]).sum();
     let errors = Mat::from_fn(rows.len(), fits.len(), |at, j| {
         let i = rows[at];
-        biases[j] * (fits[j].held_out[i] - sample.y[i]) * (sample.weights[i] / total).sqrt()
+        fits[j].held_out.get(i).map_or(0.0, |value| scorer.truncate(value) - sample.y[i])
+            * (sample.weights[i] / total).sqrt()
     });
     let gram = product(errors.transpose(), errors.as_ref());
     let score = |weights: &Vec<f64>| {
@@ -59,6 +59,6 @@ pub fn stack(sample: &Sample, fits: &[&Fit], biases: &[f64], max_terms: usize) -
         .min_by(|a, b| score(a).total_cmp(&score(b)));
     Stack {
         weights: best.expect("there is a fit"),
-        risks: (0..fits.len()).map(|j| gram[(j, j)] / biases[j].powi(2)).collect(),
+        risks: (0..fits.len()).map(|j| gram[(j, j)]).collect(),
     }
 }

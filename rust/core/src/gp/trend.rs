@@ -2,14 +2,13 @@
 
 use crate::Result;
 use crate::encode::{Encoder, Input, Spline, Transform, Warp};
-use crate::linalg::apply;
 use crate::linear::LinearFit;
 use crate::passes::kernel_sums::Frame;
 use crate::problem::Problem;
+use crate::runtime::Context;
 use crate::sample::Sample;
+use crate::validate::HeldOut;
 
-/// The most rows behind an out-of-fold linear fit.
-const FOLDED_ROWS: usize = 1 << 14;
 /// How far wild values are set apart from the rest, in features of unit scale.
 const WILD: f64 = 10.0;
 
@@ -33,14 +32,14 @@ fn wild(sample: &Sample, input: &Input) -> Vec<Input> {
 /// missing values, and otherwise features of unit scale.
 pub fn frame(problem: &Problem, warp: Warp) -> Result<Frame> {
     let sample = problem.sample()?;
-    let linear = sample.encoder(problem.context, Warp::Linear)?;
+    let linear = problem.encoder(Warp::Linear)?.clone();
     let mut encoder = if !problem.task.schema.missing {
         Encoder::identity(sample.columns.len())
     } else if linear.width() == 0 {
         // No column varies, but a kernel needs a feature.
         Encoder { inputs: vec![Input { column: 0, transform: Transform::Missing }] }
     } else {
-        sample.encoder(problem.context, warp)?
+        problem.encoder(warp)?.clone()
     };
     let flags: Vec<Input> = encoder.inputs.iter().flat_map(|input| wild(sample, input)).collect();
     encoder.inputs.extend(flags);
@@ -48,47 +47,19 @@ pub fn frame(problem: &Problem, warp: Warp) -> Result<Frame> {
     Ok(Frame { encoder, linear: Some(linear), removed: Vec::new(), units, weight_unit })
 }
 
-/// The first `rows` rows of a sample: those outside a fold, and those in it. `None` if either
-/// side is empty.
-pub fn split(sample: &Sample, rows: usize, fold: usize) -> Option<(Vec<usize>, Vec<usize>)> {
-    let (kept, held): (Vec<_>, Vec<_>) =
-        (0..rows).partition(|&i| usize::from(sample.folds[i]) != fold);
-    (!kept.is_empty() && !held.is_empty()).then_some((kept, held))
-}
-
 /// A ridge fit of a frame's basis.
+#[derive(Default)]
 pub struct Trend {
     /// Empty if the frame has no trend.
     pub coefficients: Vec<f64>,
-    /// Leaving one row out.
-    pub(crate) risk: f64,
+    pub held_out: HeldOut,
 }
 
 impl Trend {
-    pub fn new(sample: &Sample, frame: &Frame) -> Result<Self> {
-        let Some(linear) = &frame.linear else {
-            return Ok(Self { coefficients: Vec::new(), risk: f64::NAN });
-        };
-        let LinearFit { intercept, slopes, risk, .. } = LinearFit::new(sample, linear)?;
-        Ok(Self { coefficients: [vec![intercept], slopes].concat(), risk })
-    }
-
-    /// Out-of-fold predictions for the first rows at which `like` is not NaN.
-    pub(crate) fn held_out(problem: &Problem, frame: &Frame, like: &[f64]) -> Result<Vec<f64>> {
-        let sample = problem.sample()?;
-        let rows = frame.sampled(sample, like.len().min(FOLDED_ROWS));
-        let splits = (0..sample.fold_count).filter_map(|fold| split(sample, rows.count(), fold));
-        let folds = problem.context.map(
-            splits.filter(|(_, held)| !like[held[0]].is_nan()),
-            |(kept, held)| {
-                let fit = Self::new(&sample.select(&kept), frame)?;
-                Ok((apply(rows.select(&held).basis.as_ref(), &fit.coefficients), held))
-            },
-        )?;
-        let mut predictions = vec![f64::NAN; rows.count()];
-        for (values, held) in folds {
-            held.into_iter().zip(values).for_each(|(i, value)| predictions[i] = value);
-        }
-        Ok(predictions)
+    pub fn new(context: &Context, sample: &Sample, frame: &Frame) -> Result<Self> {
+        let Some(linear) = &frame.linear else { return Ok(Self::default()) };
+        let LinearFit { intercept, slopes, held_out, .. } =
+            LinearFit::new(context, sample, linear)?;
+        Ok(Self { coefficients: [vec![intercept], slopes].concat(), held_out })
     }
 }

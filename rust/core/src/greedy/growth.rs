@@ -9,7 +9,8 @@ use crate::dictionary::fused::BLOCK;
 use crate::passes::Loss;
 use crate::problem::Problem;
 use crate::sample::Sample;
-use crate::selection::{Difference, Path, Stop, size_penalty};
+use crate::selection::{Path, Stop, size_penalty};
+use crate::validate::Losses;
 
 /// A round adds this share of the atoms so far, and at least `FIRST_BATCH`.
 const GROWTH: f64 = 0.36;
@@ -49,7 +50,7 @@ fn held_out(members: &[Member], sample: &Sample, (low, high): (f64, f64)) -> Vec
         });
         (sum / count).clamp(low, high)
     };
-    sample.folds.iter().take(members[0].predictions.len()).enumerate().map(mean).collect()
+    sample.folds.parts().iter().take(members[0].predictions.len()).enumerate().map(mean).collect()
 }
 
 /// Each held-out row's weighted loss. Under Huber's, gross errors all cost the same.
@@ -145,7 +146,16 @@ pub fn grow(
             let better = path.score(last) < path.score(chosen);
             (better, better)
         } else {
-            let change = Difference::between(&held(&best.held_out), &now);
+            let change = {
+                let paired = |predictions: &[f64]| {
+                    let rows = (0..predictions.len()).filter(|&i| !predictions[i].is_nan());
+                    Losses::new(
+                        sample,
+                        rows.zip(held(predictions)).map(|(i, loss)| (i, loss / sample.weights[i])),
+                    )
+                };
+                paired(&predictions).gain_over(&paired(&best.held_out))
+            };
             // The first atoms must beat the linear part by more than chance.
             let doubt = if best.members[0].draft.atoms.is_empty() { change.error } else { 0.0 };
             // More rows resolve smaller gains, and make them worth their terms.

@@ -26,11 +26,10 @@ use crate::dictionary::Atoms;
 use crate::dictionary::fused::BLOCK;
 use crate::encode::{Encoder, Warp};
 use crate::linear::LinearFit;
-use crate::model::{Part, Sum, Terms, Units};
+use crate::model::{Part, Sum, Terms};
 use crate::passes::Loss;
 use crate::problem::{Fit, Limits, Problem};
 use crate::runtime::random;
-use crate::sample::Sample;
 use crate::selection::Stop;
 use crate::terms::Linear;
 use crate::{Result, ensure};
@@ -51,29 +50,20 @@ pub struct Settings {
     pub rival: Option<f64>,
 }
 
-/// The median and a quantile-based spread, which gross errors in `y` do not move.
-fn robust_units(sample: &Sample) -> Units {
-    let mut sorted = sample.raw_y[..sample.rows().min(1 << 16)].to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
-    let quantile = |share: f64| sorted[(share * sorted.len() as f64) as usize];
-    let scale = quantile(0.8) / 1.7 - quantile(0.2) / 1.7;
-    Units { offset: quantile(0.5), scale: if scale > 0.0 { scale } else { sample.units.scale } }
-}
-
 /// The linear part's encoder and starting fit. Under `max_terms` it keeps its strongest inputs.
 fn linear_start(problem: &Problem, limits: &Limits) -> Result<(Encoder, LinearFit)> {
     let sample = problem.sample()?;
-    let mut encoder = sample.encoder(problem.context, Warp::Linear)?;
+    let mut encoder = problem.encoder(Warp::Linear)?.clone();
     let width = encoder.width();
     ensure!(
         width <= MOST_FEATURES,
         "X encodes to {width} features, and the limit is {MOST_FEATURES}; select or project columns first"
     );
-    let mut fit = LinearFit::new(sample, &encoder)?;
+    let mut fit = LinearFit::new(problem.context, sample, &encoder)?;
     if let Some(room) = limits.max_terms.map(|terms| terms.div_ceil(3)).filter(|&room| room < width)
     {
         encoder = fit.strongest(encoder, room);
-        fit = LinearFit::new(sample, &encoder)?;
+        fit = LinearFit::new(problem.context, sample, &encoder)?;
     }
     if problem.task.loss == crate::objective::Loss::Huber {
         let slopes = vec![0.0; fit.slopes.len()];
@@ -101,16 +91,12 @@ fn average(members: &[Member], linear: Encoder, warped: Encoder) -> Sum {
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let (context, sample, limits) = (problem.context, problem.sample()?, &settings.limits);
     let (linear, start) = linear_start(problem, limits)?;
-    let warped = sample.encoder(context, Warp::WhereUneven)?;
-    let units = if problem.task.loss == crate::objective::Loss::Huber {
-        robust_units(sample)
-    } else {
-        sample.units
-    };
+    let warped = problem.encoder(Warp::WhereUneven)?.clone();
+    let units = sample.units;
     let standardise = |y: f64| units.standardise(y).clamp(-1e15, 1e15);
     let y: Vec<f64> = sample.raw_y.iter().map(|&y| standardise(y)).collect();
     let blocks = rows::encode(context, sample, &y, &warped, &linear)?;
-    let (walls, (low, high)) = (problem.walls()?, problem.extent()?.y_range());
+    let (walls, (low, high)) = (problem.censoring()?, problem.extent()?.y_range());
     let loss = Loss {
         walls: (units.standardise(walls.0) as f32, units.standardise(walls.1) as f32),
         reach: if problem.task.loss == crate::objective::Loss::Huber { 2.0 } else { f32::INFINITY },
@@ -159,7 +145,7 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     Ok(Fit {
         sum,
         units: sample.units,
-        held_out: held_out.into_iter().map(|prediction| shift + factor * prediction).collect(),
+        held_out: held_out.into_iter().enumerate().collect(),
         path,
         details: serde_json::json!({ "members": members.len() }),
     })

@@ -1,7 +1,7 @@
 //! How many members there are, which folds they hold out, and how large they may grow.
 
 use super::Settings;
-use crate::sample::{Sample, Split};
+use crate::sample::Sample;
 use crate::selection::Stop;
 
 /// From this many rows, one fold is enough to judge by. All members then hold out the same one,
@@ -23,7 +23,7 @@ impl Plan {
     /// For a model whose linear part has `slopes` terms.
     pub fn new(sample: &Sample, settings: &Settings, slopes: usize) -> Self {
         let (rows, root) = (sample.rows(), (sample.rows() as f64).sqrt());
-        let shared = rows >= SHARED_FOLD_ROWS && sample.split == Split::Random;
+        let shared = rows >= SHARED_FOLD_ROWS && sample.folds.is_random();
         let room = settings.limits.max_terms.map(|terms| terms - slopes);
         // Averaging removes variance, of which small tables have most.
         let usual = match rows {
@@ -52,12 +52,13 @@ impl Plan {
         let members = settings.members.unwrap_or(usual.min(affordable));
 
         // Pairs share a fold, so that their held-out risk shows some of the gain from averaging.
-        let paired = sample.split == Split::Random && members >= 8;
-        let distinct = if paired { members / 2 } else { members }.min(sample.fold_count);
+        let paired = sample.folds.is_random() && members >= 8;
+        let distinct = if paired { members / 2 } else { members }.min(sample.folds.count().max(1));
         // The folds held out are spread evenly from the first to the last.
-        let spread = |k: usize| k % distinct * (sample.fold_count - 1) / (distinct - 1).max(1);
+        let spread =
+            |k: usize| k % distinct * (sample.folds.count().max(1) - 1) / (distinct - 1).max(1);
         let fold = |k| if shared { 0 } else { spread(k) as u8 };
-        let separable = sample.folds.iter().any(|&fold| fold != sample.folds[0]);
+        let separable = sample.folds.count() > 0;
         let folds = (0..members).map(|k| separable.then(|| fold(k))).collect();
 
         let total = (12.0 * root).max(if shared { 2400.0 } else { 3200.0 }) as usize;

@@ -39,7 +39,7 @@ pub fn encode(
     linear: &Encoder,
 ) -> Result<Vec<RowBlock>> {
     context.map(blocks(0..sample.rows(), BLOCK), |rows| {
-        let (x, folds) = (sample.x.get(rows.clone(), ..), &sample.folds[rows.clone()]);
+        let (x, folds) = (sample.x.get(rows.clone(), ..), &sample.folds.parts()[rows.clone()]);
         let z = fused::pad::<f32>(&warped.encode(x, Some(folds)));
         let single = |values: &[f64]| {
             let values = values[rows.clone()].iter().map(|&value| value as f32);

@@ -10,6 +10,7 @@ use crate::problem::{Bound, Limits, Problem, Task};
 use crate::runtime::{Context, blocks};
 use crate::sample::{Sample, Split};
 use crate::table::{Batch, Column, Kind, Matrix, pick, pick_rows};
+use crate::validate::HeldOut;
 use crate::{Result, greedy};
 
 /// The rows that the spread is fitted to, and those that the clusters are.
@@ -37,14 +38,14 @@ fn by_blocks(
 }
 
 /// Regresses the root of the residuals' size, which is nearly normal, on X and the prediction.
-fn fit_spread(problem: &Problem, model: &Model, held_out: &[f64]) -> Result<Spread> {
+fn fit_spread(problem: &Problem, model: &Model, held_out: &HeldOut) -> Result<Spread> {
     let (context, sample) = (problem.context, problem.sample()?);
     let rows: Vec<usize> = (0..sample.rows().min(SPREAD_ROWS)).collect();
     let terms = (rows.len() / ROWS_PER_TERM).min(32);
     if terms < 2 {
         return Ok(Spread { root: Sum { intercept: 1.0, parts: Vec::new() }, floor: 1.0 });
     }
-    let held = |i: usize| held_out.get(i).copied().filter(|prediction| !prediction.is_nan());
+    let held = |i: usize| held_out.get(i);
     let mut predictions: Vec<f64> = rows.iter().map(|&i| held(i).unwrap_or(0.0)).collect();
     let seen: Vec<usize> = rows.iter().copied().filter(|&i| held(i).is_none()).collect();
     let fitted = by_blocks(context, sample, &seen, |x, _| model.standardised(x))?;
@@ -107,8 +108,8 @@ fn residuals(
 /// The column that tells time: a date, or one that rises with the blocks of `cv="blocks"`.
 fn clock(sample: &Sample) -> Option<usize> {
     let rises = |&k: &usize| {
-        let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); sample.fold_count + 1];
-        for (&value, &fold) in sample.x.col_as_slice(k).iter().zip(&sample.folds) {
+        let mut ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); crate::sample::FOLDS];
+        for (&value, &fold) in sample.x.col_as_slice(k).iter().zip(sample.folds.parts()) {
             let (low, high) = &mut ranges[usize::from(fold)];
             (*low, *high) = (low.min(value), high.max(value));
         }
@@ -117,8 +118,7 @@ fn clock(sample: &Sample) -> Option<usize> {
             && ranges.windows(2).all(|pair| pair[0].1 <= pair[1].0)
     };
     let dated = sample.columns.iter().position(|column| column.kind == Kind::Time);
-    dated
-        .or_else(|| (0..sample.columns.len()).filter(|_| sample.split == Split::Blocks).find(rises))
+    dated.or_else(|| (0..sample.columns.len()).filter(|_| sample.folds.is_blocked()).find(rises))
 }
 
 /// Folds cannot see drift past the last date. This refits on early dates and tests on the rest.
@@ -155,8 +155,9 @@ fn later(
 }
 
 /// Clusters the rows by Lloyd's algorithm, in the columns that matter, weighted by importance.
-fn coverage(context: &Context, sample: &Sample, importances: &[f64]) -> Result<Option<Coverage>> {
-    let inputs = sample.encoder(context, Warp::WhereUneven)?.inputs.into_iter();
+fn coverage(problem: &Problem, importances: &[f64]) -> Result<Option<Coverage>> {
+    let (context, sample) = (problem.context, problem.sample()?);
+    let inputs = problem.encoder(Warp::WhereUneven)?.inputs.iter().cloned();
     let mut encoder =
         Encoder { inputs: inputs.filter(|input| importances[input.column] > 0.01).collect() };
     encoder.forget_folds();
@@ -194,17 +195,17 @@ pub fn calibrate(
     problem: &Problem,
     solver: &Solver,
     model: &Model,
-    held_out: &[f64],
+    held_out: &HeldOut,
     importances: &[f64],
 ) -> Result<Calibration> {
     let sample = problem.sample()?;
     let spread = fit_spread(problem, model, held_out)?;
-    let held: Vec<usize> =
-        (0..held_out.len()).filter(|&i| !held_out[i].is_nan()).take(RESIDUALS).collect();
+    let held: Vec<usize> = held_out.iter().map(|pair| pair.0).take(RESIDUALS).collect();
+    let dense: Vec<f64> = (0..sample.rows()).map(|i| held_out.get(i).unwrap_or(0.0)).collect();
     Ok(Calibration {
-        quantiles: Quantiles::new(residuals(problem, &spread, &held, held_out)?),
+        quantiles: Quantiles::new(residuals(problem, &spread, &held, &dense)?),
         later: later(problem, solver, model, &spread)?,
-        coverage: coverage(problem.context, sample, importances)?,
+        coverage: coverage(problem, importances)?,
         ignorance: mean_and_variance(&sample.y, &sample.weights).1.sqrt(),
         spread,
     })

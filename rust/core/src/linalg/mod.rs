@@ -66,11 +66,40 @@ pub fn mean_and_variance(values: &[f64], weights: &[f64]) -> (f64, f64) {
     (mean, pairs().map(|(v, w)| w * (v - mean).powi(2)).sum::<f64>() / total)
 }
 
-/// The weighted mean squared error, over the predictions that are not NaN.
+/// Multiplies each row by the root of its weight, so that the Gram matrix is the weighted one.
+pub fn scale_rows(design: MatMut<f64>, weights: &[f64]) {
+    if weights.iter().any(|&weight| weight != 1.0) {
+        let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
+        let roots = column(&roots).col(0);
+        for values in design.col_iter_mut() {
+            faer::zip!(values, roots).for_each(|faer::unzip!(value, root)| *value *= *root);
+        }
+    }
+}
+
+/// For each share, the least value with more than that share of the weight at or below it. The
+/// pairs are `(value, weight)`; `None` if there are none.
+pub fn weighted_quantiles<const N: usize>(
+    mut pairs: Vec<(f64, f64)>,
+    shares: [f64; N],
+) -> Option<[f64; N]> {
+    pairs.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut total = 0.0;
+    for (_, weight) in &mut pairs {
+        total += *weight;
+        *weight = total;
+    }
+    let last = pairs.len().checked_sub(1)?;
+    Some(
+        shares
+            .map(|share| pairs[pairs.partition_point(|pair| pair.1 <= share * total).min(last)].0),
+    )
+}
+
+/// The weighted mean squared error of the predictions.
 pub fn mean_squared_error(predictions: &[f64], y: &[f64], weights: &[f64]) -> f64 {
     let rows = predictions.iter().zip(y).zip(weights);
-    let (loss, weight) = rows
-        .filter(|((prediction, _), _)| !prediction.is_nan())
-        .fold((0.0, 0.0), |(loss, total), ((p, y), w)| (loss + w * (p - y).powi(2), total + w));
+    let (loss, weight) =
+        rows.fold((0.0, 0.0), |(loss, total), ((p, y), w)| (loss + w * (p - y).powi(2), total + w));
     loss / weight
 }

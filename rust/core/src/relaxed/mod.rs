@@ -27,15 +27,16 @@ use crate::ridge::row_count;
 use crate::sample::Sample;
 use crate::selection::{Path, Stop, size_penalty};
 use crate::table::pick;
+use crate::validate::HeldOut;
 use crate::{Result, ensure};
 
 /// The longest path.
 pub const MOST_LEVELS: usize = 1 << 22;
 /// The capacity of the working sample.
 const SAMPLE: usize = 1 << 16;
-/// A trend with more coefficients is dropped if that cuts the held-out risk to this share.
+/// A trend with more coefficients is dropped if that cuts the held-out risk by this share.
 const FEW_SLOPES: usize = 16;
-const CLEARLY: f64 = 0.8;
+const CLEAR_GAIN: f64 = 0.2;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -156,7 +157,7 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         if settings.max_terms.is_some_and(|most| most < 2 * frame.encoder.width()) {
             frame.linear = Some(Default::default());
         }
-        frame.removed = Trend::new(sample, &frame)?.coefficients;
+        frame.removed = Trend::new(problem.context, sample, &frame)?.coefficients;
     }
     let kernel = settings.kernel.on(&frame.encoder, columns)?;
     let nets = Nets::new(problem, &frame, settings)?;
@@ -175,7 +176,7 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
 
     let mut choice = match (settings.budget, settings.penalty, settings.kernel.is_open()) {
         (Some(budget), Some(penalty), false) => {
-            Choice { kernel, budget, penalty, held_out: Vec::new() }
+            Choice { kernel, budget, penalty, held_out: HeldOut::default() }
         }
         _ => tune::choose((problem, &frame), settings, (kernel, &nets), (last, m))?,
     };
@@ -183,10 +184,10 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     if frame.removed.len() > FEW_SLOPES {
         let (sample, mut flat) = (sample(problem)?, frame.clone());
         flat.linear = Some(Default::default());
-        flat.removed = Trend::new(sample, &flat)?.coefficients;
+        flat.removed = Trend::new(problem.context, sample, &flat)?.coefficients;
         let stated = settings.kernel.on(&flat.encoder, columns)?;
         let other = tune::choose((problem, &flat), settings, (stated, &nets), (last, m))?;
-        if sample.risk(&other.held_out) < CLEARLY * sample.risk(&choice.held_out) {
+        if problem.scorer()?.compare(&other.held_out, &choice.held_out).gain > CLEAR_GAIN {
             (frame, choice) = (flat, other);
         }
     }
@@ -210,7 +211,7 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     Ok(Fit {
         sum: frame.sum(&frame.removed, terms),
         units: frame.units,
-        held_out: if literal { Vec::new() } else { choice.held_out },
+        held_out: if literal { HeldOut::default() } else { choice.held_out },
         path: found.path,
         details,
     })

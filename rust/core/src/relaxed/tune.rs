@@ -11,13 +11,15 @@ use super::run::{Run, Target};
 use crate::Result;
 use crate::dictionary::kernel::{Dictionary, Kernel};
 use crate::gp::search;
-use crate::gp::trend::{Trend, split};
+use crate::gp::trend::Trend;
 use crate::linalg::{add_outer, apply};
 use crate::passes::kernel_sums::{Frame, Rows};
 use crate::problem::Problem;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
+use crate::sample::{FOLDS, Holdout};
 use crate::selection::size_penalty;
+use crate::validate::HeldOut;
 
 const ROWS: usize = 4096;
 /// Folds are held out until they have this many rows in all.
@@ -35,7 +37,7 @@ pub struct Choice {
     pub kernel: Kernel,
     pub budget: f64,
     pub penalty: f64,
-    pub held_out: Vec<f64>,
+    pub held_out: HeldOut,
 }
 
 /// One fold's rows. Its trend is already off the target of those that are kept.
@@ -128,18 +130,24 @@ pub fn choose(
     };
 
     let (mut folds, mut held_rows) = (Vec::new(), 0);
-    for (kept, held) in (0..sample.fold_count).filter_map(|fold| split(sample, rows.count(), fold))
-    {
+    for Holdout { train: kept, test: held } in sample.folds.holdouts(rows.count(), FOLDS) {
         if held_rows >= HELD_ROWS {
             break;
         }
         held_rows += held.len();
-        let trend = Trend::new(&sample.select(&kept), frame)?.coefficients;
+        let trend = Trend::new(context, &sample.select(&kept), frame)?.coefficients;
         let (mut kept, Rows { z, basis, .. }) = (whole.select(&kept), whole.select(&held));
         add_scaled(&mut kept.y, -1.0, &apply(kept.basis.as_ref(), &trend));
         folds.push(Fold { kept, held, held_z: z, held_trend: apply(basis.as_ref(), &trend) });
     }
 
+    // A literal fit predicts `y` as it is.
+    let scorer = problem.scorer()?;
+    let standardised = |value: f64| sample.units.standardise(frame.units.restore(value));
+    let risk = |held_out: &HeldOut| match frame.linear {
+        Some(_) => scorer.risk(held_out),
+        None => scorer.risk(&held_out.map(standardised)),
+    };
     let mut best = (f64::INFINITY, None);
     for (done, kernel) in kernels.iter().enumerate() {
         context.report("tuning", done, kernels.len());
@@ -149,14 +157,13 @@ pub fn choose(
         let atoms = atoms.select(&spread);
         let found = context.map(&folds, |fold| trials.run(context, &atoms, fold))?;
         for trial in 0..trials.budgets.len() * trials.penalties.len() {
-            let mut held_out = vec![f64::NAN; rows.count()];
-            for (fold, found) in folds.iter().zip(&found) {
-                fold.held.iter().zip(&found[trial]).for_each(|(&i, &value)| held_out[i] = value);
-            }
+            let each = folds.iter().zip(&found);
+            let pairs = each.flat_map(|(fold, found)| fold.held.iter().zip(&found[trial]));
+            let held_out: HeldOut = pairs.map(|(&i, &value)| (i, value)).collect();
             // Each doubling of the budget must repay about what one more parameter would.
             let (budget, penalty) =
                 (trial / trials.penalties.len(), trial % trials.penalties.len());
-            let score = whole.risk(&held_out) * (1.0 + 2.0 * budget as f64 / held_rows as f64);
+            let score = risk(&held_out) * (1.0 + 2.0 * budget as f64 / held_rows as f64);
             if best.1.is_none() || score < best.0 * (1.0 - 1e-4) {
                 let (budget, penalty) = (trials.budgets[budget], trials.penalties[penalty]);
                 best = (score, Some(Choice { kernel: kernel.clone(), budget, penalty, held_out }));

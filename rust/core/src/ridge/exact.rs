@@ -5,14 +5,14 @@ use faer::Mat;
 use super::Solution;
 use crate::dictionary::kernel::KernelSum;
 use crate::gp::evidence::{LEAST_NOISE, Posterior, Prior};
-use crate::gp::trend::split;
 use crate::linalg::{Cholesky, add_outer, apply};
 use crate::passes::kernel_sums::{Frame, Rows};
 use crate::problem::Problem;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
-use crate::sample::{Sample, Split};
+use crate::sample::{FOLDS, Holdout, Sample};
 use crate::table::{pick, pick_rows};
+use crate::validate::HeldOut;
 use crate::{Error, Result};
 
 /// The likelihood takes rows to be independent. Where the folds say that they are not, held-out
@@ -36,20 +36,23 @@ fn condition(context: &Context, prior: &mut Prior, rows: &Rows) -> Result<Poster
 
 /// Each row's prediction without it, or without its fold. The errors on a set of rows left out
 /// are its block of the inverse covariance, inverted, times its share of `dual`.
-fn held_out(context: &Context, sample: &Sample, posterior: &Posterior) -> Result<Vec<f64>> {
+fn held_out(context: &Context, sample: &Sample, posterior: &Posterior) -> Result<HeldOut> {
     let (half, dual) = (posterior.factor.inverse_factor(context)?, &posterior.dual);
-    if sample.split == Split::Random {
+    if sample.folds.is_random() && sample.folds.count() > 0 {
         let precision = |i: usize| dot(&half.col_as_slice(i)[i..], &half.col_as_slice(i)[i..]);
-        return Ok((0..sample.rows()).map(|i| sample.y[i] - dual[i] / precision(i)).collect());
+        return Ok((0..sample.rows()).map(|i| (i, sample.y[i] - dual[i] / precision(i))).collect());
     }
-    let mut predictions = vec![f64::NAN; sample.rows()];
-    for (_, held) in (0..sample.fold_count).filter_map(|fold| split(sample, sample.rows(), fold)) {
-        let mut block = Mat::zeros(held.len(), held.len());
-        add_outer(context, block.as_mut(), 1.0, pick_rows(half.transpose(), &held).as_ref())?;
-        let errors = Cholesky::ridged(block.as_ref(), |_| 0.0)?.solve(&pick(dual, &held));
-        held.into_iter().zip(errors).for_each(|(i, error)| predictions[i] = sample.y[i] - error);
+    let mut predictions = Vec::new();
+    for Holdout { train, test } in sample.folds.holdouts(sample.rows(), FOLDS) {
+        let neither = |i: &usize| train.binary_search(i).is_err() && test.binary_search(i).is_err();
+        let out: Vec<usize> =
+            test.iter().copied().chain((0..sample.rows()).filter(neither)).collect();
+        let mut block = Mat::zeros(out.len(), out.len());
+        add_outer(context, block.as_mut(), 1.0, pick_rows(half.transpose(), &out).as_ref())?;
+        let errors = Cholesky::ridged(block.as_ref(), |_| 0.0)?.solve(&pick(dual, &out));
+        predictions.extend(test.iter().zip(errors).map(|(&i, error)| (i, sample.y[i] - error)));
     }
-    Ok(predictions)
+    Ok(predictions.into_iter().collect())
 }
 
 pub(super) fn solve(
@@ -63,7 +66,8 @@ pub(super) fn solve(
     let under = |mut prior: Prior| -> Result<Solution> {
         let posterior = condition(context, &mut prior, &rows)?;
         let literal = frame.linear.is_none();
-        let held_out = if literal { Vec::new() } else { held_out(context, sample, &posterior)? };
+        let held_out =
+            if literal { HeldOut::default() } else { held_out(context, sample, &posterior)? };
         let Posterior { atoms, dual, .. } = posterior;
         let trend = apply(rows.basis.transpose(), &dual).iter().map(|b| b * prior.trend).collect();
         let fitted = |i: usize| rows.y[i] - prior.noise * dual[i] / rows.weights[i];
@@ -72,14 +76,14 @@ pub(super) fn solve(
         Ok(Solution { terms, trend, noise: prior.noise, risk, held_out, passes: 0 })
     };
     context.report("solving", 0, 1);
+    let scorer = problem.scorer()?;
     context.install(|| {
         let mut best = under(prior.clone())?;
-        for _ in (0..MOST_RAISES).filter(|_| tune && sample.split != Split::Random) {
+        for _ in (0..MOST_RAISES).filter(|_| tune && !sample.folds.is_random()) {
             let noise = best.noise * RAISE;
             let next =
                 under(Prior { noise, trend: prior.trend * noise / prior.noise, ..prior.clone() })?;
-            let better = rows.risk(&next.held_out) < rows.risk(&best.held_out);
-            if !better {
+            if !scorer.compare(&next.held_out, &best.held_out).exceeds(0.0) {
                 break;
             }
             best = next;

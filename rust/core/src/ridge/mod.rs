@@ -20,6 +20,7 @@ use crate::model::Terms;
 use crate::passes::kernel_sums::Frame;
 use crate::problem::{Fit, Problem};
 use crate::selection::{Path, Stop};
+use crate::validate::HeldOut;
 use crate::{Result, ensure};
 
 /// Unless told otherwise, up to this many rows are all centres.
@@ -58,7 +59,7 @@ struct Solution {
     noise: f64,
     risk: f64,
     /// Empty for a literal fit.
-    held_out: Vec<f64>,
+    held_out: HeldOut,
     /// Over all rows, after the one that draws the sample.
     passes: usize,
 }
@@ -119,14 +120,14 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
 
     if !stated && blend::with_trend(problem, &frame, &prior, &mut found)? {
         let sum = frame.sum(&found.trend, Some(Terms::Kernel(found.terms.clone())));
-        found.risk = sample.risk(&sample.predict(problem.context, &sum, sample.rows())?);
+        found.risk = sample.squared_error(&sample.predict(problem.context, &sum, sample.rows())?);
     }
 
     let Solution { terms, trend, noise, risk, held_out, passes } = found;
     let used = terms.coefficients.len();
     let sum = frame.sum(&trend, (used > 0).then_some(Terms::Kernel(terms)));
     let mut path = Path::default();
-    path.push(sum.size(), risk, sample.risk(&held_out), f64::NAN);
+    path.push(sum.size(), risk, problem.scorer()?.risk(&held_out), f64::NAN);
     path.stop = if centres < wanted { Stop::MaxTerms } else { Stop::Complete };
     let details = json!({
         "family": prior.kernel.family,
@@ -170,7 +171,7 @@ mod tests {
             let settings = crate::relaxed::Settings { max_terms, ..Default::default() };
             let relaxed = crate::relaxed::fit(&problem, &settings).unwrap();
             assert!(ridge.sum.size() <= most && relaxed.sum.size() <= most);
-            assert!(most < 40 || problem.sample().unwrap().risk(&ridge.held_out) < 1e-4);
+            assert!(most < 40 || problem.scorer().unwrap().risk(&ridge.held_out) < 1e-4);
         }
     }
 }

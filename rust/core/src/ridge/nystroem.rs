@@ -9,13 +9,14 @@ use super::Solution;
 use crate::dictionary::kernel::net::distinct_rows;
 use crate::dictionary::kernel::{Dictionary, KernelSum};
 use crate::gp::evidence::{Prior, check_symmetry};
-use crate::gp::trend::split;
 use crate::linalg::{Cholesky, Convergence, add_outer, apply, conjugate_gradients};
 use crate::passes::Summand;
 use crate::passes::kernel_sums::{Frame, Job, KernelSums, Rows};
 use crate::problem::Problem;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::runtime::{Context, blocks};
+use crate::sample::{FOLDS, Holdout};
+use crate::validate::{HeldOut, Scorer};
 use crate::{Error, Result};
 
 /// The rows behind the normal equations, for each centre and at least.
@@ -30,6 +31,8 @@ const MOST_PASSES: usize = 40;
 /// The ratio between the noises that held-out risk compares, and the most steps each way.
 const RUNG: f64 = 4.0;
 const MOST_RUNGS: usize = 10;
+/// A step that saves less of the risk is not worth another factorisation.
+const LEAST_GAIN: f64 = 1e-4;
 
 /// The normal equations of the design `[atoms, basis]` over some rows.
 struct Equations<'a> {
@@ -113,14 +116,25 @@ impl<'a> Equations<'a> {
         Ok(parts.concat())
     }
 
-    /// Walks from `noise` while the risk on `held` falls. Returns the end and its predictions.
-    fn walk(&self, held: &Rows, noise: f64, rungs: usize) -> Result<(f64, Vec<f64>)> {
-        let at = |noise: f64| self.predict(held, &self.factor(noise)?.0.solve(&self.right));
+    /// Walks from `noise` while the risk on `test` falls. Returns the end and its predictions.
+    fn walk(
+        &self,
+        scorer: &Scorer,
+        rows: &Rows,
+        test: &[usize],
+        noise: f64,
+        rungs: usize,
+    ) -> Result<(f64, HeldOut)> {
+        let tested = rows.select(test);
+        let at = |noise: f64| -> Result<HeldOut> {
+            let values = self.predict(&tested, &self.factor(noise)?.0.solve(&self.right))?;
+            Ok(test.iter().copied().zip(values).collect())
+        };
         let mut best = (noise, at(noise)?);
         for ratio in [1.0 / RUNG, RUNG] {
             for _ in 0..rungs {
                 let next = (best.0 * ratio, at(best.0 * ratio)?);
-                if held.risk(&next.1) >= held.risk(&best.1) * (1.0 - 1e-4) {
+                if scorer.compare(&next.1, &best.1).gain <= LEAST_GAIN {
                     break;
                 }
                 best = next;
@@ -181,25 +195,26 @@ pub(super) fn solve(
 ) -> Result<Solution> {
     let (context, sample) = (problem.context, problem.sample()?);
     let rows = frame.sampled(sample, LEAST_ROWS.max(ROWS_PER_CENTRE * centres));
-    let all = || ((0..rows.count()).collect(), Vec::new());
-    let (kept, held) =
-        frame.linear.as_ref().and_then(|_| split(sample, rows.count(), 0)).unwrap_or_else(all);
-    let points = distinct_rows(rows.select(&kept).z.as_ref(), centres);
+    let all = || Holdout { train: (0..rows.count()).collect(), test: Vec::new() };
+    let first =
+        frame.linear.as_ref().and_then(|_| sample.folds.holdouts(rows.count(), FOLDS).next());
+    let Holdout { train, test } = first.unwrap_or_else(all);
+    let points = distinct_rows(rows.select(&train).z.as_ref(), centres);
     let atoms = Dictionary::new(prior.kernel.clone(), points.as_ref());
     let mut equations = Equations::new(context, atoms, prior, rows.basis.ncols())?;
-    equations.add(&rows, &kept)?;
+    equations.add(&rows, &train)?;
 
-    let (mut noise, mut held_out) = (prior.noise, Vec::new());
-    if !held.is_empty() {
-        let held_rows = rows.select(&held);
-        let (found, values) = if tune {
-            equations.walk(&held_rows, noise, MOST_RUNGS)?
+    let (mut noise, mut held_out) = (prior.noise, HeldOut::default());
+    if !test.is_empty() {
+        let scorer = problem.scorer()?;
+        if tune {
+            (noise, held_out) = equations.walk(&scorer, &rows, &test, noise, MOST_RUNGS)?;
         } else {
-            (noise, equations.walk(&held_rows, noise * equations.weight / weight, 0)?.1)
-        };
-        (noise, held_out) = (found, vec![f64::NAN; rows.count()]);
-        held.iter().zip(values).for_each(|(&i, value)| held_out[i] = value);
-        equations.add(&rows, &held)?;
+            held_out =
+                equations.walk(&scorer, &rows, &test, noise * equations.weight / weight, 0)?.1;
+        }
+        let rest = (0..rows.count()).filter(|i| train.binary_search(i).is_err());
+        equations.add(&rows, &rest.collect::<Vec<_>>())?;
     }
 
     let ratio = weight / equations.weight;

@@ -2,32 +2,36 @@
 //!
 //! Any prefix is a uniform sample too. All searching, tuning and calibration use it.
 
+mod folding;
 mod folds;
 mod survey;
 
-use std::collections::HashSet;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use faer::Mat;
 
-pub use folds::{FOLDS, Folding, Split};
+pub use folding::{FOLDS, Folding, Split};
+pub use folds::{Folds, Holdout};
 pub use survey::{Extent, Survey};
 
-use self::survey::{Entry, stir};
+use self::survey::Entry;
 use crate::Result;
-use crate::encode::{Encoder, Examples, Warp, unit_for};
-use crate::linalg::{column, mean_and_variance, mean_squared_error};
+use crate::encode::{Encoder, unit_for};
+use crate::linalg::{column, mean_and_variance, mean_squared_error, weighted_quantiles};
 use crate::model::{Sum, Units};
+use crate::objective::Loss;
+use crate::problem::Task;
 use crate::runtime::{Context, blocks};
 use crate::table::{Batch, Column, Matrix, pick, pick_rows};
 
-/// A row with this many copies is no single observation: it is shared among all folds.
-const MANY_COPIES: u32 = 16;
-/// Up to this many rows, a table that repeats its x is shared among all folds.
-const TINY: usize = 64;
-
-/// A smaller table is shared out into about this many rows, lest solvers shrink it as if it were few.
-const SHARED_ROWS: usize = 800;
+/// The rows behind robust units.
+const ROBUST_ROWS: usize = 1 << 16;
+/// Under Huber's loss, least squares steps read `y` clipped at this many robust deviations.
+const WINSOR: f64 = 4.0;
+/// No standardised `y` is larger, so that its square fits in single precision.
+const LARGEST_Y: f64 = 1e15;
 
 pub struct Sample {
     pub columns: Vec<Column>,
@@ -40,18 +44,13 @@ pub struct Sample {
     pub y: Vec<f64>,
     /// `raw_weights / weight_unit`, of mean one.
     pub weights: Vec<f64>,
+    /// The mean and standard deviation of `y`, or under Huber's loss their robust kin.
     pub units: Units,
     pub weight_unit: f64,
-    /// Each below `fold_count`, or equal to it for a row that is never held out.
-    pub folds: Vec<u8>,
-    /// One if nothing can be held out.
-    pub fold_count: usize,
-    pub split: Split,
-    /// Whether it holds every row of the source.
+    pub folds: Folds,
+    /// Whether it stands for every row of the source.
     pub complete: bool,
-    /// Whether most rows stand for so many copies that each fold has its share. Their means are
-    /// then all but exact, however much `y` varies among them.
-    pub repeats: bool,
+    loss: Loss,
     pub(crate) folding: Folding,
 }
 
@@ -64,6 +63,15 @@ fn units_of(y: &[f64], weights: &[f64]) -> Units {
     Units { offset: (y[0] * unit + mean) / unit, scale: if scale > 0.0 { scale } else { 1.0 } }
 }
 
+/// The median and a spread from quantiles, which gross errors in `y` do not move.
+fn robust_units(y: &[f64], weights: &[f64]) -> Units {
+    let pairs = y.iter().copied().zip(weights.iter().copied()).take(ROBUST_ROWS).collect();
+    let [low, offset, high] = weighted_quantiles(pairs, [0.2, 0.5, 0.8]).expect("there is a row");
+    // Those quantiles of a normal distribution are 1.7 standard deviations apart.
+    let scale = high / 1.7 - low / 1.7;
+    Units { offset, scale: if scale > 0.0 { scale } else { units_of(y, weights).scale } }
+}
+
 impl Sample {
     /// The most rows of `columns` columns in a working sample: about 64 MB.
     pub fn capacity(columns: usize) -> usize {
@@ -71,82 +79,70 @@ impl Sample {
     }
 
     /// Builds the sample from a survey of at least one row.
-    pub fn new(
-        mut survey: Survey,
-        capacity: usize,
-        columns: &[Column],
-        split: Split,
-        seed: u64,
-    ) -> Self {
+    pub fn new(mut survey: Survey, capacity: usize, task: &Task) -> Self {
         survey.settle(capacity);
+        let (columns, rows) = (&task.schema.columns, &survey.entries);
         let (width, stride) = (columns.len(), survey.stride());
         let row = |entry: &Entry| &survey.values[entry.place as usize * stride..][..stride];
-        let hashes: Vec<u64> = survey.entries.iter().map(|entry| entry.hash).collect();
-        let keys: Vec<f64> = survey.entries.iter().map(|entry| row(entry)[width + 1]).collect();
-        let folding = Folding::learn(split, seed, &hashes, &keys);
-
-        let cell = |entry| row(entry)[..width].iter().fold(0, |hash, &value| stir(hash, value));
-        let crowded = hashes.len() <= TINY
-            && 2 * survey.entries.iter().map(cell).collect::<HashSet<_>>().len() <= hashes.len();
-        let shared =
-            |entry: &Entry| split == Split::Random && (crowded || entry.copies >= MANY_COPIES);
-        // Sharing multiplies rows, so it is for tables that leave room for that.
-        let pieces = FOLDS * (SHARED_ROWS / FOLDS / hashes.len()).max(1);
-        let shares = survey.entries.iter().filter(|entry| shared(entry)).count() * pieces;
-        let sharing = shares > 0 && hashes.len() + shares <= capacity;
-        let fold_count = if sharing { FOLDS } else { folding.count() };
-        let mut rows: Vec<(&Entry, f64, u8, u64)> = Vec::with_capacity(hashes.len());
-        for (entry, key) in survey.entries.iter().zip(keys) {
-            if sharing && shared(entry) {
-                rows.extend((0..pieces).map(|i| {
-                    (
-                        entry,
-                        entry.weight / pieces as f64,
-                        (i % FOLDS) as u8,
-                        stir(entry.hash, i as f64),
-                    )
-                }));
-            } else {
-                rows.push((entry, entry.weight, folding.fold(entry.hash, key), entry.hash));
-            }
-        }
-
-        if sharing {
-            // Pieces get hashes of their own, so that any prefix is still uniform.
-            rows.sort_by_key(|row| row.3);
-        }
+        let hashes: Vec<u64> = rows.iter().map(|entry| entry.hash).collect();
+        let keys: Vec<f64> = rows.iter().map(|entry| row(entry)[width + 1]).collect();
+        let folding = Folding::learn(task.split, task.seed, &hashes, &keys);
 
         let mut x = Mat::zeros(rows.len(), width);
-        for (i, (entry, ..)) in rows.iter().enumerate() {
+        for (i, entry) in rows.iter().enumerate() {
             row(entry)[..width].iter().enumerate().for_each(|(k, &value)| x[(i, k)] = value);
         }
-        let raw_y: Vec<f64> = rows.iter().map(|(entry, ..)| row(entry)[width]).collect();
-        let raw_weights: Vec<f64> = rows.iter().map(|row| row.1).collect();
+        let raw_y: Vec<f64> = rows.iter().map(|entry| row(entry)[width]).collect();
+        let raw_weights: Vec<f64> = rows.iter().map(|entry| entry.weight).collect();
         let weight_unit = raw_weights.iter().map(|weight| weight / rows.len() as f64).sum();
         // Rounding to single precision hides the last-bit effects of rescaling all weights.
         let scaled = |weight: &f64| f64::from((weight / weight_unit) as f32).max(1e-30);
         let weights: Vec<f64> = raw_weights.iter().map(scaled).collect();
-        let units = units_of(&raw_y, &weights);
+        let robust = task.loss == Loss::Huber;
+        let units =
+            if robust { robust_units(&raw_y, &weights) } else { units_of(&raw_y, &weights) };
         Self {
-            columns: columns.to_vec(),
+            columns: columns.clone(),
             x,
-            y: raw_y.iter().map(|&y| units.standardise(y)).collect(),
+            y: raw_y.iter().map(|&y| units.standardise(y).clamp(-LARGEST_Y, LARGEST_Y)).collect(),
             raw_y,
             raw_weights,
             weights,
             units,
             weight_unit,
-            folds: rows.iter().map(|row| row.2).collect(),
-            fold_count,
-            split,
+            folds: Folds::new(&folding, &hashes, &keys, false),
             complete: survey.threshold.is_none(),
-            repeats: sharing && 2 * shares > pieces * hashes.len(),
+            loss: task.loss,
             folding,
         }
     }
 
     pub fn rows(&self) -> usize {
         self.y.len()
+    }
+
+    /// The number of equally weighted rows that would say as much (Kish, 1965).
+    pub fn effective_rows(&self) -> f64 {
+        self.weights.iter().sum::<f64>().powi(2) / self.weights.iter().map(|w| w * w).sum::<f64>()
+    }
+
+    /// As [`Self::effective_rows`], with each group as one row.
+    pub fn independent_rows(&self) -> f64 {
+        let mut groups = BTreeMap::<u64, f64>::new();
+        for (row, weight) in self.weights.iter().enumerate() {
+            let Some(group) = self.folds.group(row) else { return self.effective_rows() };
+            *groups.entry(group).or_default() += weight;
+        }
+        groups.values().sum::<f64>().powi(2) / groups.values().map(|w| w * w).sum::<f64>()
+    }
+
+    /// `y` for a least squares step: under Huber's loss, with gross errors clipped.
+    pub fn winsorised_y(&self) -> Cow<'_, [f64]> {
+        if self.loss == Loss::Huber {
+            self.y.iter().map(|y| y.clamp(-WINSOR, WINSOR)).collect()
+        } else {
+            Cow::Borrowed(&self.y)
+        }
     }
 
     /// Some rows as a complete sample of their own, with the same units and folds.
@@ -158,16 +154,16 @@ impl Sample {
             raw_weights: pick(&self.raw_weights, rows),
             y: pick(&self.y, rows),
             weights: pick(&self.weights, rows),
-            folds: pick(&self.folds, rows),
+            folds: self.folds.select(rows),
             complete: true,
             folding: self.folding.clone(),
             ..*self
         }
     }
 
-    /// Calls `read` with the rows as a batch whose keys are the folds.
+    /// Calls `read` with the rows as a batch whose keys are their parts.
     pub(crate) fn as_batch<T>(&self, read: impl FnOnce(&Batch, Folding) -> T) -> T {
-        let keys: Vec<f64> = self.folds.iter().copied().map(f64::from).collect();
+        let keys: Vec<f64> = self.folds.parts().iter().copied().map(f64::from).collect();
         let vector = |values| Matrix::Double(column(values));
         let batch = Batch {
             x: Matrix::Double(self.x.as_ref()),
@@ -178,15 +174,23 @@ impl Sample {
         read(&batch, Folding::given())
     }
 
-    /// Learns an encoder for these rows.
-    pub fn encoder(&self, context: &Context, warp: Warp) -> Result<Encoder> {
-        let Self { columns, x, y, weights, folds, .. } = self;
-        Encoder::learn(context, Examples { columns, x, y, weights, folds }, warp)
-    }
-
     /// The cross-fitted features of the first `rows` rows.
     pub fn encode(&self, encoder: &Encoder, rows: usize) -> Mat<f64> {
-        encoder.encode(self.x.get(..rows, ..), Some(&self.folds[..rows]))
+        encoder.encode(self.x.get(..rows, ..), Some(&self.folds.parts()[..rows]))
+    }
+
+    /// As [`Self::encode`], for many features.
+    pub fn encode_in_parallel(
+        &self,
+        context: &Context,
+        encoder: &Encoder,
+        rows: usize,
+    ) -> Result<Mat<f64>> {
+        encoder.encode_in_parallel(
+            context,
+            self.x.get(..rows, ..),
+            Some(&self.folds.parts()[..rows]),
+        )
     }
 
     /// The standardised predictions of `sum` on the first `rows` rows.
@@ -195,8 +199,8 @@ impl Sample {
         Ok(context.map(blocks(0..rows, 256), block)?.concat())
     }
 
-    /// The weighted mean squared error of standardised predictions, over those that are not NaN.
-    pub fn risk(&self, predictions: &[f64]) -> f64 {
+    /// The weighted mean squared error of standardised predictions on the first rows.
+    pub fn squared_error(&self, predictions: &[f64]) -> f64 {
         mean_squared_error(predictions, &self.y, &self.weights)
     }
 }

@@ -45,13 +45,22 @@ impl Path {
         if penalty.is_nan() { self.held_out_risk[point] } else { self.risk[point] + penalty }
     }
 
-    /// Appends a point, and chooses it if it scores best. Ties go to the earlier point.
-    pub fn push(&mut self, size: usize, risk: f64, held_out_risk: f64, penalty: f64) -> bool {
+    /// Appends a point. The caller says whether it is now the one chosen.
+    pub fn record(&mut self, size: usize, risk: f64, held_out_risk: f64, chosen: bool) {
+        if chosen {
+            self.chosen = self.size.len();
+        }
         self.size.push(size);
         self.risk.push(risk);
         self.held_out_risk.push(held_out_risk);
-        self.penalty.push(penalty);
-        let point = self.size.len() - 1;
+        self.penalty.push(f64::NAN);
+    }
+
+    /// Appends a point, and chooses it if it scores best. Ties go to the earlier point.
+    pub fn push(&mut self, size: usize, risk: f64, held_out_risk: f64, penalty: f64) -> bool {
+        let point = self.size.len();
+        self.record(size, risk, held_out_risk, false);
+        self.penalty[point] = penalty;
         let best = point == 0 || self.score(point) < self.score(self.chosen);
         if best {
             self.chosen = point;

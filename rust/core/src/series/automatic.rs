@@ -1,9 +1,8 @@
 //! The fit with nothing stated: candidates compete on held-out rows, and the best is refitted.
 
 use super::candidate::Candidate;
-use super::dense::Judge;
 use super::frame::{Role, check_domain};
-use super::holdout::{Scorer, beats};
+use super::holdout::Splits;
 use super::member::{Choice, Grower};
 use super::normal::summand;
 use super::screen::Scope;
@@ -19,8 +18,9 @@ use crate::encode::{Encoder, Warp};
 use crate::linear::LinearFit;
 use crate::passes::moments::Method;
 use crate::problem::{Fit, Problem};
-use crate::sample::{Sample, Split};
+use crate::sample::Sample;
 use crate::selection::{Path, Stop};
+use crate::validate::{HeldOut, Scorer};
 
 /// A fit with a standardised risk this low needs no rival.
 const CLOSE: f64 = 1e-6;
@@ -36,27 +36,32 @@ struct Contest<'a> {
     problem: &'a Problem<'a>,
     settings: &'a Settings,
     sample: &'a Sample,
+    scorer: Scorer<'a>,
     /// The sample's encoders, without warps and with them.
-    learned: [Encoder; 2],
+    learned: [&'a Encoder; 2],
     resolutions: Vec<u32>,
     most_terms: usize,
 }
 
 impl Contest<'_> {
     fn frame(&self, family: Family, warped: bool) -> Frame {
-        Frame::new(self.sample, &self.learned[usize::from(warped)], self.settings, family)
+        Frame::new(self.sample, self.learned[usize::from(warped)], self.settings, family)
     }
 
-    fn grow(&self, frame: &Frame, scorer: &Scorer, growth: Growth) -> Result<Found> {
+    fn beats(&self, ours: &HeldOut, rival: &HeldOut, errors: f64) -> bool {
+        self.scorer.compare(ours, rival).exceeds(errors)
+    }
+
+    fn grow(&self, frame: &Frame, splits: &Splits, growth: Growth) -> Result<Found> {
         let (context, settings) = (self.problem.context, self.settings);
         let degree = if let Some(Size::Degree(degree)) = settings.size { degree } else { u32::MAX };
         let interactions = settings.interactions.unwrap_or(usize::MAX);
         let scope = Scope { frame, limits: self.resolutions.clone(), interactions, degree };
-        context.install(|| growth.run(&Grower { context, scorer, scope, settings }))
+        context.install(|| growth.run(&Grower { context, splits, scope, settings }))
     }
 
     /// The best sparse series over the bases and warps that differ.
-    fn sparse(&self, scorer: &Scorer, growth: Growth) -> Result<Candidate> {
+    fn sparse(&self, splits: &Splits, growth: Growth) -> Result<Candidate> {
         let (mut best, mut tried) = (None::<Candidate>, Vec::new());
         for (family, warped) in
             [(Family::Legendre, false), (Family::Legendre, true), (Family::Cosine, true)]
@@ -68,8 +73,8 @@ impl Contest<'_> {
             }
             tried.push(frame.axes.clone());
             let growth = Growth { rival: rival.map(|rival| &rival.path), ..growth };
-            let found = self.grow(&frame, scorer, growth)?;
-            if rival.is_none_or(|rival| beats(self.sample, &found.held_out, &rival.held_out, 0.5)) {
+            let found = self.grow(&frame, splits, growth)?;
+            if rival.is_none_or(|rival| self.beats(&found.held_out, &rival.held_out, 0.5)) {
                 best = Some(Candidate { method: "sparse", frame, found });
             }
         }
@@ -78,10 +83,10 @@ impl Contest<'_> {
 
     /// The best of the sparse and linear candidates. `cheap` tells that a better one may follow.
     fn small(&self, cheap: bool) -> Result<Candidate> {
-        let (sample, walls) = (self.sample, self.problem.walls()?);
+        let sample = self.sample;
         let rows = sample.rows().min((sample.rows() / 16).max(LEAST_SEARCHED));
-        let scorer = Scorer::new(sample, rows, walls);
-        let fitted = scorer.holdouts.iter().map(|holdout| holdout.train.len()).min().unwrap_or(0);
+        let splits = Splits::new(self.scorer, rows);
+        let fitted = splits.holdouts.iter().map(|holdout| holdout.train.len()).min().unwrap_or(0);
         let all_rows =
             if sample.complete { sample.rows() as u64 } else { self.problem.extent()?.rows };
         let growth = Growth {
@@ -91,24 +96,23 @@ impl Contest<'_> {
             start: None,
             rival: None,
         };
-        let mut best = self.sparse(&scorer, growth)?;
+        let mut best = self.sparse(&splits, growth)?;
         // Where noise ended the growth, the rest of the sample can tell more terms apart.
         let noisy = best.found.path.stop == Stop::HeldOutRisk && best.found.risk() > EXACT;
         if noisy && sample.rows() >= 2 * rows {
             let growth = Growth { start: best.found.choices.first(), ..growth };
             best.found =
-                self.grow(&best.frame, &Scorer::new(sample, sample.rows(), walls), growth)?;
+                self.grow(&best.frame, &Splits::new(self.scorer, sample.rows()), growth)?;
         }
         // With many rows for each feature, a sparse set finds any linear term that matters.
         let plenty = sample.rows() > LEAST_SEARCHED.max(200 * best.frame.axes.len());
-        if scorer.sample.repeats || plenty || best.found.risk() < CLOSE {
+        if plenty || best.found.risk() < CLOSE {
             return Ok(best);
         }
         // The sparse risk is the least of many, so it must win by a margin, unless it is a constant.
         let errors = if best.found.size() == 1 { -1.0 } else { 2.0 };
-        let holds = |linear: &Candidate| {
-            !beats(sample, &best.found.held_out, &linear.found.held_out, errors)
-        };
+        let holds =
+            |linear: &Candidate| !self.beats(&best.found.held_out, &linear.found.held_out, errors);
         Ok(self.linear()?.filter(holds).unwrap_or(best))
     }
 
@@ -124,26 +128,15 @@ impl Contest<'_> {
         if !allowed {
             return Ok(None);
         }
-        let LinearFit { ridge, mut held_out, .. } = LinearFit::new(sample, &frame.encoder)?;
+        let LinearFit { ridge, held_out, .. } =
+            LinearFit::new(self.problem.context, sample, &frame.encoder)?;
         // The term of order one is sqrt(3) / radius times the centred feature.
         let each =
             varying().map(|k| (vec![(k as u32, 1)], 3.0 * ridge / frame.axes[k].radius().powi(2)));
         let (terms, ridge): (Vec<Term>, Vec<f64>) =
             [(Term::new(), 0.0)].into_iter().chain(each).unzip();
-        if sample.split != Split::Random {
-            let judge = Judge::new(
-                self.problem.context,
-                sample,
-                (&frame, &terms),
-                sample.weight_unit * sample.rows() as f64,
-            )?;
-            let means: Vec<f64> = ridge.iter().map(|ridge| ridge / sample.rows() as f64).collect();
-            if judge.has_folds() {
-                held_out = judge.predictions(self.problem.context, (None, &means), terms.len())?;
-            }
-        }
         let mut path = Path::default();
-        path.push(terms.len(), f64::NAN, sample.risk(&held_out), f64::NAN);
+        path.push(terms.len(), f64::NAN, self.scorer.risk(&held_out), f64::NAN);
         let found = Found { choices: vec![Choice { terms, ridge }], held_out, path };
         Ok(Some(Candidate { method: "linear", frame, found }))
     }
@@ -158,20 +151,19 @@ impl Contest<'_> {
     /// The smoothed rectangle, if it beats a `rival`.
     fn spectral(&self, frame: Frame, rival: &Found) -> Result<Option<Solution>> {
         let (Self { problem, settings, sample, .. }, context) = (self, self.problem.context);
-        let scorer = &Scorer::new(sample, sample.rows(), problem.walls()?);
+        let splits = &Splits::new(problem.scorer()?, sample.rows());
         let most_terms = self.most_terms.min(MOST_SPECTRAL).min(4 * sample.rows());
         let tops = self.resolutions.clone();
         let search =
-            Search { context, scorer, frame: &frame, settings, tops, most_terms, terms: None };
+            Search { context, splits, frame: &frame, settings, tops, most_terms, terms: None };
         let Some((trial, path)) = search.run()? else { return Ok(None) };
         // Where next to nothing is explained, the least of many risks is often just luck.
-        let errors =
-            if scorer.sample.repeats { 0.0 } else { 0.5 + 2.0 * trial.risk.min(1.0).powi(4) };
+        let errors = 0.5 + 2.0 * trial.risk.min(1.0).powi(4);
         // A long sparse series may swing in a gap, which no held-out row would show.
         let safer = rival.size() >= LONG_TERMS
             && trial.risk < 1.25 * rival.risk()
             && has_gaps(sample, &frame, &trial.grid);
-        if !safer && !beats(sample, &trial.held_out, &rival.held_out, errors) {
+        if !safer && !self.beats(&trial.held_out, &rival.held_out, errors) {
             return Ok(None);
         }
         let grid = trial.grid.clone();
@@ -197,26 +189,24 @@ impl Contest<'_> {
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let sample = problem.sample()?;
     check_domain(&sample.columns, settings, problem.extent()?)?;
-    let unwarped = sample.encoder(problem.context, Warp::Never)?;
-    let frame = Frame::new(sample, &unwarped, settings, Family::Legendre);
+    let unwarped = problem.encoder(Warp::Never)?;
+    let frame = Frame::new(sample, unwarped, settings, Family::Legendre);
     let Some(tame) = sample.complete.then(|| tame_rows(sample, &frame)).flatten() else {
         return compete(problem, settings, unwarped);
     };
     let mut fit = compete(&problem.on(sample.select(&tame)), settings, unwarped)?;
-    let mut held_out = vec![f64::NAN; sample.rows()];
-    tame.iter().zip(&fit.held_out).for_each(|(&i, &prediction)| held_out[i] = prediction);
-    fit.held_out = held_out;
+    fit.held_out = fit.held_out.iter().map(|(i, prediction)| (tame[i], prediction)).collect();
     Ok(fit)
 }
 
-fn compete(problem: &Problem, settings: &Settings, unwarped: Encoder) -> Result<Fit> {
-    let (context, sample) = (problem.context, problem.sample()?);
-    let plain = Frame::new(sample, &unwarped, settings, Family::Legendre);
-    let learned = [unwarped, sample.encoder(context, Warp::WhereUneven)?];
+fn compete(problem: &Problem, settings: &Settings, unwarped: &Encoder) -> Result<Fit> {
+    let (sample, scorer) = (problem.sample()?, problem.scorer()?);
+    let plain = Frame::new(sample, unwarped, settings, Family::Legendre);
+    let learned = [unwarped, problem.encoder(Warp::WhereUneven)?];
     let stated = if let Some(Size::Terms(count)) = settings.size { Some(count) } else { None };
     let most_terms = settings.max_terms.into_iter().chain(stated).min().unwrap_or(usize::MAX);
     let resolutions = plain.resolutions(sample);
-    let contest = Contest { problem, settings, sample, learned, resolutions, most_terms };
+    let contest = Contest { problem, settings, sample, scorer, learned, resolutions, most_terms };
 
     let plane = contest.plane();
     let best = contest.small(plane.is_some())?;

@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use super::factor::Factor;
-use super::holdout::{Rows, holdouts};
+use super::holdout::{MOST_SPLITS, Rows};
 use super::normal::{Normal, guarded};
 use super::penalty::Penalty;
 use super::{Frame, Settings};
@@ -12,9 +12,10 @@ use crate::basis::{Term, Tree};
 use crate::linalg::{add_gram, apply};
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
-use crate::sample::{Sample, Split};
+use crate::sample::Sample;
 use crate::selection::Path;
 use crate::table::pick_rows;
+use crate::validate::HeldOut;
 
 /// The most values in the design of the rows that are held out.
 const DESIGN_VALUES: usize = 1 << 22;
@@ -81,8 +82,7 @@ impl<'a> Judge<'a> {
         let z = sample.encode(&frame.encoder, rows);
         let tree = Tree::new(&frame.axes, terms);
         let shares: Vec<f64> = sample.raw_weights[..rows].iter().map(|w| w / weight).collect();
-        let splits =
-            if sample.split == Split::Random { vec![] } else { holdouts(sample, rows, true) };
+        let splits = sample.folds.holdouts(rows, MOST_SPLITS).filter(|_| !sample.folds.is_random());
         let folds = context.map(splits, |holdout| {
             let Rows { z, mut y, .. } = Rows::new(sample, &z, &holdout.train);
             let (mut design, mut gram) = (tree.design(z.as_ref()), Mat::zeros(size, size));
@@ -114,7 +114,8 @@ impl<'a> Judge<'a> {
     fn each(
         &self,
         context: &Context,
-        (factor, ridge): (Option<&Factor>, &[f64]),
+        factor: &Factor,
+        ridge: &[f64],
         mut visit: impl FnMut(usize, usize, f64),
     ) -> Result<()> {
         let mut predict = |factor: &Factor, rows: &[usize], seen: bool| -> Result<()> {
@@ -131,7 +132,7 @@ impl<'a> Judge<'a> {
             }
             Ok(())
         };
-        if let Some(factor) = factor.filter(|_| self.folds.is_empty()) {
+        if self.folds.is_empty() {
             return predict(factor, &Vec::from_iter(0..self.shares.len()), true);
         }
         self.folds.iter().try_for_each(|fold| {
@@ -143,7 +144,7 @@ impl<'a> Judge<'a> {
     /// The held-out risk of every prefix of the terms.
     pub fn risks(&self, context: &Context, factor: &Factor, ridge: &[f64]) -> Result<Vec<f64>> {
         let (mut losses, mut weight) = (vec![0.0; ridge.len()], 0.0);
-        self.each(context, (Some(factor), ridge), |i, j, prediction| {
+        self.each(context, factor, ridge, |i, j, prediction| {
             losses[j] += self.shares[i] * (prediction - self.sample.y[i]).powi(2);
             weight += if j == 0 { self.shares[i] } else { 0.0 };
         })?;
@@ -154,16 +155,17 @@ impl<'a> Judge<'a> {
     pub fn predictions(
         &self,
         context: &Context,
-        (factor, ridge): (Option<&Factor>, &[f64]),
+        factor: &Factor,
+        ridge: &[f64],
         size: usize,
-    ) -> Result<Vec<f64>> {
-        let mut held_out = vec![f64::NAN; self.shares.len()];
-        self.each(context, (factor, ridge), |i, j, prediction| {
+    ) -> Result<HeldOut> {
+        let mut held_out = Vec::new();
+        self.each(context, factor, ridge, |i, j, prediction| {
             if j + 1 == size {
-                held_out[i] = prediction;
+                held_out.push((i, prediction));
             }
         })?;
-        Ok(held_out)
+        Ok(held_out.into_iter().collect())
     }
 }
 

@@ -2,39 +2,13 @@
 
 use faer::Mat;
 
-use crate::sample::Sample;
-use crate::selection::Difference;
+use crate::sample::{FOLDS, Sample};
 use crate::table::{pick, pick_rows};
+use crate::validate::{HeldOut, Holdout, Scorer};
 
 /// Splits are added until about this many rows are fitted in all.
 const FITTED_ROWS: usize = 12_000;
-const MOST_SPLITS: usize = 5;
-
-pub struct Holdout {
-    pub train: Vec<usize>,
-    pub test: Vec<usize>,
-}
-
-/// Disjoint test sets among the first `rows` rows, the first of which holds fold 0. They cover
-/// all rows if `whole` or if the rows are few.
-pub fn holdouts(sample: &Sample, rows: usize, whole: bool) -> Vec<Holdout> {
-    let count = if whole { MOST_SPLITS } else { (FITTED_ROWS / rows).clamp(1, MOST_SPLITS) };
-    let period = if rows > FITTED_ROWS && !whole { 2 * MOST_SPLITS } else { MOST_SPLITS };
-    let split = |group: &dyn Fn(usize) -> usize| -> Vec<Holdout> {
-        let one = |held: usize| {
-            let (test, train) = (0..rows).partition(|&i| group(i) == held);
-            Holdout { train, test }
-        };
-        let usable = |holdout: &Holdout| !holdout.train.is_empty() && !holdout.test.is_empty();
-        (0..period).map(one).filter(usable).take(count).collect()
-    };
-    let by_fold = split(&|i| match usize::from(sample.folds[i]) {
-        fold if fold < sample.fold_count => fold % period,
-        _ => period,
-    });
-    // With a single group, single rows are all that can be held out.
-    if by_fold.is_empty() { split(&|i| i % period) } else { by_fold }
-}
+pub const MOST_SPLITS: usize = 5;
 
 /// Encoded rows of the sample.
 pub struct Rows {
@@ -50,22 +24,23 @@ impl Rows {
     }
 }
 
-/// Collects held-out predictions, truncated roughly as the model's will be.
-pub struct Scorer<'a> {
+/// Holdouts among the first `rows` rows, and their judge.
+pub struct Splits<'a> {
     pub sample: &'a Sample,
+    pub scorer: Scorer<'a>,
     pub holdouts: Vec<Holdout>,
     pub rows: usize,
-    bound: (f64, f64),
 }
 
-impl<'a> Scorer<'a> {
-    pub fn new(sample: &'a Sample, rows: usize, walls: (f64, f64)) -> Self {
-        let range = |(low, high): (f64, f64), &y: &f64| (low.min(y), high.max(y));
-        let (low, high) = sample.y.iter().fold((0.0, 0.0), range);
-        let wall = |y: f64| sample.units.standardise(y);
-        let margin = 0.5 * (high - low);
-        let bound = ((low - margin).max(wall(walls.0)), (high + margin).min(wall(walls.1)));
-        Self { sample, holdouts: holdouts(sample, rows, false), rows, bound }
+impl<'a> Splits<'a> {
+    /// Few rows are all tested. Of many, one fold is enough.
+    pub fn new(scorer: Scorer<'a>, rows: usize) -> Self {
+        let all = scorer
+            .sample
+            .folds
+            .holdouts(rows, if rows > FITTED_ROWS { FOLDS } else { MOST_SPLITS });
+        let holdouts = all.take((FITTED_ROWS / rows).max(1)).collect();
+        Self { sample: scorer.sample, scorer, holdouts, rows }
     }
 
     /// The least share of the risk that a change must save to count: `most`, or less where many rows
@@ -75,26 +50,10 @@ impl<'a> Scorer<'a> {
         most * (2000.0 / scored as f64).min(1.0)
     }
 
-    /// One prediction, or NaN, for each of the first rows, from those of each test set.
-    pub fn gather<'b>(&self, each: impl IntoIterator<Item = &'b Vec<f64>>) -> Vec<f64> {
-        let mut held_out = vec![f64::NAN; self.rows];
-        for (holdout, predictions) in self.holdouts.iter().zip(each) {
-            for (&i, prediction) in holdout.test.iter().zip(predictions) {
-                held_out[i] = prediction.max(self.bound.0).min(self.bound.1);
-            }
-        }
-        held_out
+    /// Joins the predictions for each test set.
+    pub fn gather<'b>(&self, each: impl IntoIterator<Item = &'b Vec<f64>>) -> HeldOut {
+        let sets = self.holdouts.iter().zip(each);
+        sets.flat_map(|(holdout, values)| holdout.test.iter().copied().zip(values.iter().copied()))
+            .collect()
     }
-}
-
-/// Whether `ours` has the lower risk by `errors` standard errors, on the rows that both predict.
-pub fn beats(sample: &Sample, ours: &[f64], theirs: &[f64], errors: f64) -> bool {
-    let both = |&i: &usize| !ours[i].is_nan() && !theirs[i].is_nan();
-    let shared: Vec<usize> = (0..ours.len().min(theirs.len())).filter(both).collect();
-    let [theirs, ours] = [theirs, ours].map(|predictions| {
-        let loss = |&i: &usize| sample.weights[i] * (predictions[i] - sample.y[i]).powi(2);
-        shared.iter().map(loss).collect::<Vec<_>>()
-    });
-    let Difference { gain, error } = Difference::between(&theirs, &ours);
-    gain > errors * error
 }

@@ -3,7 +3,7 @@
 use faer::Mat;
 
 use super::Settings;
-use super::holdout::{Holdout, Rows, Scorer};
+use super::holdout::{Rows, Splits};
 use super::screen::{BLOCK_ROWS, Scope, Screen, TASK_ROWS};
 use crate::basis::{Term, Tree, column_of};
 use crate::linalg::{Cholesky, add_product, column, column_mut};
@@ -11,6 +11,7 @@ use crate::runtime::simd::dot;
 use crate::runtime::{Context, blocks};
 use crate::selection::Forward;
 use crate::table::pick;
+use crate::validate::Holdout;
 use crate::{Result, vectorize};
 
 /// The terms of one split, with the ridge of each against a sum of squares in the sample's weights.
@@ -23,17 +24,12 @@ pub struct Choice {
 /// What the members of a search share.
 pub struct Grower<'a> {
     pub context: &'a Context<'a>,
-    pub scorer: &'a Scorer<'a>,
+    pub splits: &'a Splits<'a>,
     pub scope: Scope<'a>,
     pub settings: &'a Settings,
 }
 
 impl Grower<'_> {
-    /// The share of the usual caution that these rows call for.
-    pub fn doubt(&self) -> f64 {
-        if self.scorer.sample.repeats { 1e-6 } else { 1.0 }
-    }
-
     fn complexity(&self, term: &Term) -> f64 {
         self.scope.degrees(term).map(|degree| f64::from(1 + degree)).product()
     }
@@ -65,9 +61,9 @@ pub struct Member {
 
 impl Member {
     /// The constant.
-    pub fn new(scorer: &Scorer, z: &Mat<f64>, holdout: &Holdout) -> Self {
+    pub fn new(splits: &Splits, z: &Mat<f64>, holdout: &Holdout) -> Self {
         let [train, test] =
-            [&holdout.train, &holdout.test].map(|rows| Rows::new(scorer.sample, z, rows));
+            [&holdout.train, &holdout.test].map(|rows| Rows::new(splits.sample, z, rows));
         let (weight, sum) = (train.weights.iter().sum::<f64>(), dot(&train.weights, &train.y));
         Self {
             choice: Choice { terms: vec![Term::new()], ridge: vec![0.0] },
@@ -134,7 +130,7 @@ impl Member {
             &self.choice.terms,
             &self.coefficients,
         )?;
-        let noise = screen.loss / rows.saturating_sub(old).max(1) as f64 * grower.doubt();
+        let noise = screen.loss / rows.saturating_sub(old).max(1) as f64;
         // Among candidates that correlate alike, the simpler is the likelier to be real.
         let handicap = |term: &Term| {
             let root = grower.complexity(term).sqrt();

@@ -8,6 +8,7 @@ use crate::basis::{Series, Term};
 use crate::model::{Part, Sum, Terms, Units};
 use crate::problem::Fit;
 use crate::selection::Path;
+use crate::validate::HeldOut;
 
 #[derive(Default)]
 pub struct Solution {
@@ -18,7 +19,7 @@ pub struct Solution {
     pub terms: Vec<Term>,
     pub coefficients: Vec<f64>,
     pub penalty: Option<Penalty>,
-    pub held_out: Vec<f64>,
+    pub held_out: HeldOut,
     pub path: Path,
     /// Whether an iteration that had to be exact ran out of steps.
     pub unconverged: bool,

@@ -3,20 +3,26 @@
 //! Each split of the sample grows a set of its own, so the held-out risk has seen no part of the
 //! choice. A round shortlists candidates, takes the best of them, and refits.
 
-use super::holdout::beats;
 use super::member::{Choice, Grower, Member};
 use crate::Result;
 use crate::selection::{Path, Stop};
+use crate::validate::{HeldOut, Round, Rule, Stopping};
 
 /// A standardised risk this low, an error in the eighth digit, ends growth.
 pub const EXACT: f64 = 1e-16;
 /// Growth ends after this many rounds without a gain, in which the size about doubles.
 const PATIENCE: usize = 3;
+/// It does not end before this size: the first rounds add a single term each.
+const LEAST_TERMS: usize = 8;
+/// The share of the risk that a round must save. Terms are cheap, so it is small.
+const LEAST_GAIN: f64 = 0.002;
+/// The standard errors by which a series must beat the constant. Several bases each get a try.
+const EVIDENCE: f64 = 2.0;
 
 /// What a search found, at the best point of its path.
 pub struct Found {
     pub choices: Vec<Choice>,
-    pub held_out: Vec<f64>,
+    pub held_out: HeldOut,
     pub path: Path,
 }
 
@@ -56,45 +62,47 @@ impl Growth<'_> {
 
     /// Grows until the held-out risk stops falling.
     pub fn run(&self, grower: &Grower) -> Result<Found> {
-        let Grower { context, scorer, .. } = grower;
-        let z = scorer.sample.encode(&grower.scope.frame.encoder, scorer.rows);
+        let Grower { context, splits, .. } = grower;
+        let z = splits.sample.encode(&grower.scope.frame.encoder, splits.rows);
         let mut members: Vec<Member> =
-            scorer.holdouts.iter().map(|holdout| Member::new(scorer, &z, holdout)).collect();
+            splits.holdouts.iter().map(|holdout| Member::new(splits, &z, holdout)).collect();
         drop(z);
-        let constant = scorer.gather(members.iter().map(|member| &member.predictions));
+
         if let Some(start) = self.start {
             context.map(&mut members, |member| member.adopt(grower, start))?;
         }
-        // With many more rows to come, a term's noise will cost less than it does here.
-        let rebate = 2.0 * (1.0 / scorer.rows as f64 - 1.0 / self.all_rows).max(0.0);
-        let least_gain = scorer.least_gain(0.002) * grower.doubt();
-        let (mut path, mut best, mut idle) = (Path::default(), None, 0);
+        let least_gain = splits.least_gain(LEAST_GAIN);
+        let rule = Rule {
+            evidence: if self.start.is_some() { 0.0 } else { EVIDENCE },
+            progress: least_gain,
+            worth: f64::INFINITY,
+            acceptance: 1.0,
+            variance: 2.0,
+            patience: PATIENCE - usize::from(self.start.is_some()),
+            costly_size: usize::MAX,
+            least_size: 0.0,
+        };
+        let rows = splits.rows as f64;
+        let mut stopping = Stopping::new(rule, rows, (1.0 - rows / self.all_rows).max(0.0));
+        let (mut path, mut best) = (Path::default(), None);
         path.stop = loop {
             let sizes = members.iter().map(|member| member.choice.terms.len());
             let size = sizes.max().unwrap_or(1);
             if path.size.last() == Some(&size) {
                 break Stop::Complete;
             }
-            let held_out = scorer.gather(members.iter().map(|member| &member.predictions));
-            let (risk, chosen) = (scorer.sample.risk(&held_out), path.chosen);
+            let held_out = splits.gather(members.iter().map(|member| &member.predictions));
+            let losses = splits.scorer.losses(&held_out);
+            let risk = losses.risk();
             let training = members.iter().map(Member::risk).sum::<f64>() / members.len() as f64;
-            path.push(size, training, risk, f64::NAN);
-            let share = 1.0 - least_gain + rebate * (size - path.size[chosen]) as f64;
-            // A small gain on the constant must stand clear of chance.
-            let real = || {
-                risk < 0.9 * scorer.sample.risk(&constant)
-                    || scorer.sample.repeats
-                    || beats(scorer.sample, &held_out, &constant, 2.0)
-            };
-            if best.is_none() || (risk < share * path.held_out_risk[chosen] && real()) {
-                let choices = members.iter().map(|member| member.choice.clone()).collect();
-                (best, path.chosen, idle) = (Some((choices, held_out)), path.size.len() - 1, 0);
-            } else {
-                (path.chosen, idle) = (chosen, idle + 1);
+            let verdict = stopping.offer(Round { losses, size, partial: false });
+            path.record(size, training, risk, verdict.best);
+            if verdict.best {
+                best =
+                    Some((members.iter().map(|member| member.choice.clone()).collect(), held_out));
             }
             let least = path.held_out_risk[path.chosen];
-            let patience = if self.start.is_some() { PATIENCE - 1 } else { PATIENCE };
-            if least <= EXACT || (idle >= patience && size >= 8) || self.trails(size, least) {
+            if least <= EXACT || (verdict.stop && size >= LEAST_TERMS) || self.trails(size, least) {
                 break Stop::HeldOutRisk;
             }
             let earlier = path.held_out_risk[path.size.len().saturating_sub(1 + PATIENCE)];

@@ -9,7 +9,7 @@
 
 use faer::Mat;
 
-use super::holdout::{Holdout, Rows, Scorer};
+use super::holdout::{Rows, Splits};
 use super::penalty::Penalty;
 use super::toeplitz::{Solved, Toeplitz, moments};
 use super::{Frame, Settings};
@@ -19,6 +19,7 @@ use crate::linalg::Convergence;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
 use crate::selection::{Path, Stop};
+use crate::validate::{HeldOut, Holdout};
 
 /// Up to this many terms a level is cheap, so it is tried even if the last one gained nothing.
 const CHEAP_TERMS: usize = 1024;
@@ -30,7 +31,7 @@ const SETTLED_TERMS: usize = 1 << 14;
 pub struct Trial {
     pub grid: Grid,
     pub penalty: Penalty,
-    pub held_out: Vec<f64>,
+    pub held_out: HeldOut,
     pub risk: f64,
     fits: Vec<Solved>,
 }
@@ -73,7 +74,7 @@ impl Trial {
 
 pub struct Search<'a> {
     pub context: &'a Context<'a>,
-    pub scorer: &'a Scorer<'a>,
+    pub splits: &'a Splits<'a>,
     pub frame: &'a Frame,
     pub settings: &'a Settings,
     /// The highest order on each axis of the frame.
@@ -86,12 +87,12 @@ pub struct Search<'a> {
 /// The systems of one level, with the rows that score each.
 struct Level<'a> {
     search: &'a Search<'a>,
-    splits: Vec<(Toeplitz, &'a Mat<f64>)>,
+    systems: Vec<(Toeplitz, &'a Mat<f64>)>,
 }
 
 impl Level<'_> {
     fn trial(&self, penalty: Penalty, from: Option<&Trial>, risk: f64) -> Result<Trial> {
-        let Search { context, scorer, .. } = self.search;
+        let Search { context, splits, .. } = self.search;
         let solve = |(split, (system, z)): (usize, &(Toeplitz, &Mat<f64>))| {
             let start = from.map(|from| from.start(split, &system.grid));
             let convergence = convergence(&system.grid, risk);
@@ -102,9 +103,9 @@ impl Level<'_> {
             Ok((solved, values))
         };
         let (fits, values): (Vec<_>, Vec<_>) =
-            context.map(self.splits.iter().enumerate(), solve)?.into_iter().unzip();
-        let held_out = scorer.gather(&values);
-        let (grid, risk) = (self.splits[0].0.grid.clone(), scorer.sample.risk(&held_out));
+            context.map(self.systems.iter().enumerate(), solve)?.into_iter().unzip();
+        let held_out = splits.gather(&values);
+        let (grid, risk) = (self.systems[0].0.grid.clone(), splits.scorer.risk(&held_out));
         Ok(Trial { grid, penalty, held_out, risk, fits })
     }
 
@@ -172,7 +173,7 @@ fn tense(trial: &Trial, degree: f64, rows: f64) -> Penalty {
 impl Search<'_> {
     /// A move or a level must bring the risk down to this share.
     fn share(&self) -> f64 {
-        1.0 - self.scorer.least_gain(0.01)
+        1.0 - self.splits.least_gain(0.01)
     }
 
     /// The grid that resolves `degree` under an aspect, within the limits.
@@ -207,20 +208,20 @@ impl Search<'_> {
 
     /// What divides the strength on going from a split to rows of this total weight, as given.
     pub fn growth(&self, weight: f64) -> f64 {
-        let Scorer { sample, holdouts, .. } = self.scorer;
+        let Splits { sample, holdouts, .. } = self.splits;
         let fitted: f64 = holdouts[0].train.iter().map(|&i| sample.raw_weights[i]).sum();
         if self.settings.smoothing.is_some() { 1.0 } else { weight / fitted }
     }
 
     /// The best level, or the last if the terms are stated; `None` if there is no level to try.
     pub fn run(&self) -> Result<Option<(Trial, Path)>> {
-        let (context, Scorer { sample, holdouts, rows, .. }) = (self.context, self.scorer);
+        let (context, Splits { sample, holdouts, rows, .. }) = (self.context, self.splits);
         let z = sample.encode(&self.frame.encoder, *rows);
         let split = |holdout: &Holdout| {
             (Rows::new(sample, &z, &holdout.train), Rows::new(sample, &z, &holdout.test).z)
         };
-        let splits: Vec<_> = holdouts.iter().map(split).collect();
-        let Some(fitted) = splits.first().map(|split| split.0.y.len()) else { return Ok(None) };
+        let sets: Vec<_> = holdouts.iter().map(split).collect();
+        let Some(fitted) = sets.first().map(|split| split.0.y.len()) else { return Ok(None) };
         let guess = Penalty::new(1.0, self.settings.order()).through(16.0, 30.0 / fitted as f64);
         let mut penalty = self.settings.penalty().unwrap_or(guess);
         let (mut path, mut best, mut last) = (Path::default(), None::<Trial>, None::<Trial>);
@@ -234,8 +235,8 @@ impl Search<'_> {
             }
             context.report("terms", size, self.most_terms);
             let level = |(train, z)| Ok((self.system(&grid, train)?, z));
-            let splits = context.map(splits.iter().map(|split| (&split.0, &split.1)), level)?;
-            let level = Level { search: self, splits };
+            let systems = context.map(sets.iter().map(|split| (&split.0, &split.1)), level)?;
+            let level = Level { search: self, systems };
             if size <= SETTLED_TERMS {
                 let taut = Penalty { order: 1.0, ..penalty }.through(degree * degree, 0.3);
                 membrane = Some(level.trial(taut, membrane.as_ref(), 0.01)?);

@@ -3,7 +3,7 @@
 use super::dense::{Dense, Judge};
 use super::factor::Factor;
 use super::frame::stated_domain;
-use super::holdout::Scorer;
+use super::holdout::Splits;
 use super::normal::Normal;
 use super::penalty::Penalty;
 use super::plan::{MANY_TERMS, MOST_PLACES, Plan, Route, Tally};
@@ -103,7 +103,7 @@ impl Plan<'_> {
         let (factor, path) = dense.path(penalty)?;
         let (size, ridge) = (path.size[path.chosen], dense.ridge(penalty));
         let held_out =
-            judge.as_ref().map(|judge| judge.predictions(context, (Some(&factor), &ridge), size));
+            judge.as_ref().map(|judge| judge.predictions(context, &factor, &ridge, size));
         Ok(Solution {
             method: "dense",
             coefficients: factor.coefficients(size),
@@ -121,10 +121,10 @@ impl Plan<'_> {
         let mut found = None;
         if let Some(sample) = sample {
             system.convert(tally.units, sample.units);
-            let scorer = &Scorer::new(sample, sample.rows(), problem.walls()?);
+            let splits = &Splits::new(problem.scorer()?, sample.rows());
             let (tops, terms) = (highest_orders(terms, frame.axes.len()), Some(&terms[..]));
             let search =
-                Search { context, scorer, frame, settings, tops, most_terms: MOST_PLACES, terms };
+                Search { context, splits, frame, settings, tops, most_terms: MOST_PLACES, terms };
             found = search.run()?.map(|found| (found.0, search.growth(tally.extent.weight)));
         }
         let (penalty, solved) = match (&found, settings.smoothing) {
@@ -209,7 +209,7 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         true => Ok(Frame::on_box(columns, settings, &problem.extent()?.ranges, (family, true))),
         false => {
             let sample = problem.sample()?;
-            Ok(Frame::new(sample, &sample.encoder(problem.context, Warp::Never)?, settings, family))
+            Ok(Frame::new(sample, problem.encoder(Warp::Never)?, settings, family))
         }
     })?;
     let tally = plan.tally(Some(problem.extent()?.y_range()))?;

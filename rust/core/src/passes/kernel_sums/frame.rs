@@ -70,7 +70,7 @@ impl Frame {
         let count = count.min(sample.rows());
         let (y, weights) = (&sample.raw_y[..count], &sample.raw_weights[..count]);
         let mut rows =
-            self.read(sample.x.get(..count, ..), y, weights, Some(&sample.folds[..count]));
+            self.read(sample.x.get(..count, ..), y, weights, Some(&sample.folds.parts()[..count]));
         if self.linear.is_some() {
             // These do not change in their last bits when all weights are rescaled.
             rows.weights = sample.weights[..count].to_vec();
@@ -107,7 +107,7 @@ impl Rows {
         }
     }
 
-    /// The weighted mean squared error, over the predictions that are not NaN.
+    /// The weighted mean squared error.
     pub fn risk(&self, predictions: &[f64]) -> f64 {
         mean_squared_error(predictions, &self.y, &self.weights)
     }
