@@ -169,3 +169,23 @@ class Columns:
                 convert: Any = series_numbers if is_series else numbers
                 matrix[:, k] = convert(column, f"column {self.names[k]!r}")
         return matrix
+
+    @property
+    def sources(self) -> list[int]:
+        """For each of the core's columns, the user's column that it comes from."""
+        return list(range(len(self.names)))
+
+    def stored(self) -> dict[str, Any]:
+        """The columns as plain values."""
+        return {"names": self.names, "kinds": self.kinds, "types": self.types, "named": self.named}
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored)
+
+    @classmethod
+    def from_version_1(
+        cls, stored: dict[str, Any], level_codes: list[float], level_names: list[str]
+    ) -> Self:
+        """From `columns`, `level_codes` and `level_names` of a file of format version 1."""
+        return cls(**stored)
