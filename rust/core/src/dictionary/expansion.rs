@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
+use super::atom::for_family;
 use super::fused::{self, load};
 use super::{Atom, Family};
 use crate::runtime::simd::{Simd, SimdBase, SimdFloat, add_scaled};
@@ -36,19 +37,19 @@ struct Panel {
 
 impl Panel {
     fn new(terms: &[(&Atom, f64)]) -> Self {
-        let mut coefficients = [0.0; PANEL];
+        let (family, mut coefficients) = (terms[0].0.family, [0.0; PANEL]);
         let mut axes = std::collections::BTreeMap::new();
         for (j, (atom, coefficient)) in terms.iter().enumerate() {
             coefficients[j] = *coefficient;
             for axis in &atom.axes {
                 let (scales, shifts) =
-                    axes.entry(axis.feature).or_insert(([0.0; PANEL], [0.0; PANEL]));
+                    axes.entry(axis.feature).or_insert(([0.0; PANEL], [-family.idle(); PANEL]));
                 scales[j] = f64::from(axis.scale);
                 shifts[j] = f64::from(axis.scale) * f64::from(axis.centre);
             }
         }
         let axes = axes.into_iter().map(|(k, (scales, shifts))| (k as usize, scales, shifts));
-        Self { family: terms[0].0.family, coefficients, axes: axes.collect() }
+        Self { family, coefficients, axes: axes.collect() }
     }
 
     /// The panel's terms at one row, summed down to one vector.
@@ -56,13 +57,13 @@ impl Panel {
     fn at<S: Simd>(&self, simd: S, family: Family, row: &[f64]) -> S::f64s {
         let mut sum = S::f64s::splat(simd, 0.0);
         for start in (0..PANEL / S::f64s::LEN).step_by(4) {
-            let mut arguments = [S::f64s::splat(simd, 0.0); 4];
+            let mut arguments = [S::f64s::splat(simd, family.start()); 4];
             for (feature, scales, shifts) in &self.axes {
                 let z = S::f64s::splat(simd, row[*feature]);
                 for (i, argument) in arguments.iter_mut().enumerate() {
                     let (scale, shift) =
                         (load(simd, scales, start + i), load(simd, shifts, start + i));
-                    *argument = family.add_axis::<f64, S>(*argument, z, scale, shift);
+                    *argument = family.add_axis::<f64, S>(simd, *argument, z.mul_sub(scale, shift));
                 }
             }
             for (i, argument) in arguments.into_iter().enumerate() {
@@ -78,10 +79,7 @@ impl Panel {
 fn sum_panels<S: Simd>(simd: S, panels: &[Panel], row: &[f64]) -> f64 {
     let mut sum = S::f64s::splat(simd, 0.0);
     for panel in panels {
-        sum += match panel.family {
-            Family::Bump => panel.at(simd, Family::Bump, row),
-            Family::Ridge => panel.at(simd, Family::Ridge, row),
-        };
+        sum += for_family!(panel.family, family => panel.at(simd, family, row));
     }
     sum.reduce_sum()
 }
@@ -137,22 +135,17 @@ impl Expansion for Atoms {
 
     fn add_gradient(&self, z: &Mat<f64>, gradient: &mut Mat<f64>) -> Result<()> {
         let z = fused::pad::<f64>(z);
-        let (ones, mut slopes) = (vec![1.0; z.nrows()], vec![0.0; z.nrows()]);
+        let (ones, mut chained) = (vec![1.0; z.nrows()], vec![0.0; z.nrows()]);
+        let mut padded = Mat::zeros(z.nrows(), z.ncols());
         vectorize!(simd => for (atom, coefficient) in self.terms() {
-            fused::evaluate(simd, atom, &z, &mut slopes);
-            fused::chain(simd, atom.family, &ones, &mut slopes);
+            fused::evaluate(simd, atom, &z, &mut chained);
+            fused::chain(simd, atom.family, &ones, &mut chained);
             for axis in &atom.axes {
-                let (k, scale, centre) = (axis.feature as usize, f64::from(axis.scale), f64::from(axis.centre));
-                let (level, rate) = match atom.family {
-                    Family::Bump => (0.0, -2.0 * scale * scale * coefficient),
-                    Family::Ridge => (scale * coefficient, 0.0),
-                };
-                let rows = z.col_as_slice(k).iter().zip(&slopes);
-                for (total, (z, slope)) in gradient.col_as_slice_mut(k).iter_mut().zip(rows) {
-                    *total += slope * (level + rate * (z - centre));
-                }
+                let out = padded.col_as_slice_mut(axis.feature as usize);
+                fused::add_feature_slope(simd, (atom.family, axis), coefficient, &z, &chained, out);
             }
         });
+        *gradient += padded.subrows(0, gradient.nrows());
         Ok(())
     }
 
@@ -179,8 +172,8 @@ mod tests {
     #[test]
     fn few_rows_and_many_match_the_formula() {
         let atom = |j: u32| Atom {
-            family: [Family::Bump, Family::Ridge][j as usize % 2],
-            axes: (j % 3..4)
+            family: Family::ALL[j as usize % 3],
+            axes: (j / 3 % 3..4)
                 .map(|feature| Axis { feature, scale: (j as f32).sin(), centre: (j as f32).cos() })
                 .collect(),
         };

@@ -6,6 +6,7 @@
 
 use faer::Mat;
 
+use super::atom::for_family;
 use super::{Atom, Axis, Family};
 use crate::runtime::simd::{Real, Simd, SimdBase, SimdFloat, Vector, splat};
 
@@ -47,13 +48,14 @@ fn tile<T: Real, S: Simd>(
     z: &Mat<T>,
     start: usize,
 ) -> [Vector<T, S>; UNROLL] {
-    let mut values = [splat::<T, S>(simd, 0.0); UNROLL];
+    let mut values = [splat::<T, S>(simd, family.start()); UNROLL];
     for axis in axes {
         let rows = &z.col_as_slice(axis.feature as usize)[start..][..UNROLL * Vector::<T, S>::LEN];
         let scale = Vector::<T, S>::splat(simd, axis.scale.into());
         let shift = Vector::<T, S>::splat(simd, T::from(axis.scale) * T::from(axis.centre));
         for (i, argument) in values.iter_mut().enumerate() {
-            *argument = family.add_axis::<T, S>(*argument, load(simd, rows, i), scale, shift);
+            let t = load(simd, rows, i).mul_sub(scale, shift);
+            *argument = family.add_axis::<T, S>(simd, *argument, t);
         }
     }
     for value in &mut values {
@@ -74,11 +76,8 @@ fn sweep<T: Real, S: Simd>(
 ) {
     let step = UNROLL * Vector::<T, S>::LEN;
     for (index, out) in out[..z.nrows()].chunks_exact_mut(step).enumerate() {
-        // Constant families let each arm compile without a branch.
-        let values = match atom.family {
-            Family::Bump => tile(simd, Family::Bump, &atom.axes, z, index * step),
-            Family::Ridge => tile(simd, Family::Ridge, &atom.axes, z, index * step),
-        };
+        let start = index * step;
+        let values = for_family!(atom.family, family => tile(simd, family, &atom.axes, z, start));
         for (i, value) in values.into_iter().enumerate() {
             store::<T, S>(visit(value, load(simd, out, i)), out, i);
         }
@@ -112,13 +111,14 @@ pub fn accumulate<T: Real, S: Simd>(simd: S, atom: &Atom, factor: T, z: &Mat<T>,
     );
 }
 
-/// Overwrites the atom's `values` with `pull` times its derivative in its argument.
+/// Overwrites the atom's `values` with `factors` times the part of its derivative that all its
+/// axes share.
 #[inline(always)]
-pub fn chain<T: Real, S: Simd>(simd: S, family: Family, pull: &[T], values: &mut [T]) {
+pub fn chain<T: Real, S: Simd>(simd: S, family: Family, factors: &[T], values: &mut [T]) {
     let lanes = Vector::<T, S>::LEN;
-    for (values, pull) in values.chunks_exact_mut(lanes).zip(pull.chunks_exact(lanes)) {
+    for (values, factors) in values.chunks_exact_mut(lanes).zip(factors.chunks_exact(lanes)) {
         let slope = family.slope::<T, S>(simd, load(simd, values, 0));
-        store::<T, S>(slope * load(simd, pull, 0), values, 0);
+        store::<T, S>(slope * load(simd, factors, 0), values, 0);
     }
 }
 
@@ -127,7 +127,31 @@ fn sum<S: Simd>(parts: [S::f32s; UNROLL]) -> f32 {
     ((parts[0] + parts[1]) + (parts[2] + parts[3])).reduce_sum()
 }
 
-/// Adds to `gradient` the derivatives of `sum(pull * g)` in each axis's centre and scale, given
+#[inline(always)]
+fn differentiate_axis<S: Simd>(
+    simd: S,
+    family: Family,
+    axis: &Axis,
+    z: &Mat<f32>,
+    chained: &[f32],
+) -> [f32; 2] {
+    let step = UNROLL * S::f32s::LEN;
+    let (zero, scale) = (S::f32s::splat(simd, 0.0), S::f32s::splat(simd, axis.scale));
+    let (mut first, mut second) = ([zero; UNROLL], [zero; UNROLL]);
+    let rows = z.col_as_slice(axis.feature as usize).chunks_exact(step);
+    for (rows, chained) in rows.zip(chained.chunks_exact(step)) {
+        for i in 0..UNROLL {
+            let offset = load(simd, rows, i) - axis.centre;
+            let slope = family.axis_slope::<f32, S>(simd, load(simd, chained, i), offset, scale);
+            first[i] += slope;
+            second[i] = slope.mul_add(offset, second[i]);
+        }
+    }
+    let factor = family.axis_factor(axis.scale.into()) as f32;
+    [-axis.scale * factor * sum::<S>(first), factor * sum::<S>(second)]
+}
+
+/// Adds to `gradient` the derivatives of `sum(factors * g)` in each axis's centre and scale, given
 /// the output of [`chain`].
 #[inline(always)]
 pub fn differentiate<S: Simd>(
@@ -137,41 +161,32 @@ pub fn differentiate<S: Simd>(
     chained: &[f32],
     gradient: &mut [[f32; 2]],
 ) {
-    let step = UNROLL * S::f32s::LEN;
-    let zero = S::f32s::splat(simd, 0.0);
-    let chained = chained[..z.nrows()].chunks_exact(step);
-    let mut total = zero;
-    if atom.family == Family::Ridge {
-        for pull in chained.clone() {
-            total += (load(simd, pull, 0) + load(simd, pull, 1))
-                + (load(simd, pull, 2) + load(simd, pull, 3));
-        }
-    }
-    let total = total.reduce_sum();
-    for (axis, gradient) in atom.axes.iter().zip(gradient) {
-        let rows = z.col_as_slice(axis.feature as usize).chunks_exact(step).zip(chained.clone());
-        let (mut first, mut second) = ([zero; UNROLL], [zero; UNROLL]);
-        if atom.family == Family::Ridge {
-            for (rows, pull) in rows {
-                for (i, first) in first.iter_mut().enumerate() {
-                    *first = load(simd, rows, i).mul_add(load(simd, pull, i), *first);
-                }
-            }
-            gradient[0] -= axis.scale * total;
-            gradient[1] += sum::<S>(first) - axis.centre * total;
-        } else {
-            for (rows, pull) in rows {
-                for i in 0..UNROLL {
-                    let offset = load(simd, rows, i) - axis.centre;
-                    let moment = offset * load(simd, pull, i);
-                    first[i] += moment;
-                    second[i] = moment.mul_add(offset, second[i]);
-                }
-            }
-            gradient[0] += 2.0 * axis.scale * axis.scale * sum::<S>(first);
-            gradient[1] -= 2.0 * axis.scale * sum::<S>(second);
-        }
-    }
+    for_family!(atom.family, family => for (axis, total) in atom.axes.iter().zip(gradient) {
+        let found = differentiate_axis(simd, family, axis, z, chained);
+        *total = [total[0] + found[0], total[1] + found[1]];
+    })
+}
+
+/// Adds to `out` each row's derivative of `coefficient * factors * g` in the feature of one axis,
+/// given the output of [`chain`].
+#[inline(always)]
+pub fn add_feature_slope<T: Real, S: Simd>(
+    simd: S,
+    (family, axis): (Family, &Axis),
+    coefficient: f64,
+    z: &Mat<T>,
+    chained: &[T],
+    out: &mut [T],
+) {
+    let scale = f64::from(axis.scale);
+    let factor = splat::<T, S>(simd, coefficient * scale * family.axis_factor(scale));
+    let (scale, centre) = (splat::<T, S>(simd, scale), splat::<T, S>(simd, axis.centre.into()));
+    let z = z.col_as_slice(axis.feature as usize);
+    for_family!(family, family => for i in 0..z.len() / Vector::<T, S>::LEN {
+        let offset = load(simd, z, i) - centre;
+        let slope = family.axis_slope::<T, S>(simd, load(simd, chained, i), offset, scale);
+        store::<T, S>(slope.mul_add(factor, load(simd, out, i)), out, i);
+    })
 }
 
 #[cfg(test)]
@@ -187,7 +202,7 @@ mod tests {
 
     #[test]
     fn values_match_the_formula_at_every_level() {
-        for (family, (name, level)) in [Family::Bump, Family::Ridge]
+        for (family, (name, level)) in Family::ALL
             .into_iter()
             .flat_map(|family| levels().into_iter().map(move |level| (family, level)))
         {
@@ -207,13 +222,13 @@ mod tests {
 
     #[test]
     fn derivatives_match_finite_differences() {
-        for family in [Family::Bump, Family::Ridge] {
+        for family in Family::ALL {
             let (atom, z) = example(family);
-            let pull: Vec<f32> = (0..128).map(|i| (i as f32 * 0.9).cos()).collect();
+            let factors: Vec<f32> = (0..128).map(|i| (i as f32 * 0.9).cos()).collect();
             let (single, mut values, mut gradient) = (pad(&z), [0f32; 128], [[0.0; 2]; 2]);
             crate::vectorize!(simd => {
                 evaluate(simd, &atom, &single, &mut values);
-                chain(simd, family, &pull, &mut values);
+                chain(simd, family, &factors, &mut values);
                 differentiate(simd, &atom, &single, &values, &mut gradient);
             });
             for (axis, part) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
@@ -221,7 +236,7 @@ mod tests {
                     let mut atom = atom.clone();
                     let Axis { centre, scale, .. } = &mut atom.axes[axis];
                     *[centre, scale][part] += step;
-                    (0..128).map(|i| f64::from(pull[i]) * atom.plain_value(|k| z[(i, k)])).sum()
+                    (0..128).map(|i| f64::from(factors[i]) * atom.plain_value(|k| z[(i, k)])).sum()
                 };
                 let numeric = (moved(1.0 / 1024.0) - moved(-1.0 / 1024.0)) * 512.0;
                 assert!((f64::from(gradient[axis][part]) - numeric).abs() < 1e-3, "{family:?}");

@@ -27,14 +27,16 @@ pub struct Atoms {
 fn number_of(family: Family) -> u8 {
     match family {
         Family::Bump => 0,
-        Family::Ridge => 1,
+        Family::Tanh => 1,
+        Family::Gate => 2,
     }
 }
 
 fn family_of(number: u8) -> Result<Family> {
     match number {
         0 => Ok(Family::Bump),
-        1 => Ok(Family::Ridge),
+        1 => Ok(Family::Tanh),
+        2 => Ok(Family::Gate),
         _ => Err(Error::Invalid(format!("an atom has the unknown family {number}"))),
     }
 }

@@ -1,8 +1,8 @@
 //! Refining the net: each candidate climbs its own correlation with the residual.
 
 use super::view::View;
+use crate::dictionary::Atom;
 use crate::dictionary::fused::{self, BLOCK, load};
-use crate::dictionary::{Atom, Axis, Family};
 use crate::runtime::simd::{Simd, SimdBase, SimdFloat};
 use crate::vectorize;
 
@@ -11,27 +11,12 @@ const SHARPEST: f32 = 1000.0;
 /// The first step of a climb, in natural units.
 const RATE: f32 = 0.35;
 
-/// The changes in an axis's centre and scale that alter an atom by about as much as each other.
-/// `size` is the atom's greatest scale.
-#[inline(always)]
-fn natural_units(family: Family, axis: &Axis, size: f32) -> [f32; 2] {
-    match family {
-        Family::Bump => [1.0 / axis.scale.abs().max(0.3), axis.scale.abs().max(0.1)],
-        Family::Ridge => [1.0 / size.max(0.5), size.max(0.1)],
-    }
-}
-
-#[inline(always)]
-pub fn size(atom: &Atom) -> f32 {
-    atom.axes.iter().fold(0.0, |most, axis| axis.scale.abs().max(most))
-}
-
 /// Moves each axis by `rate * steps`, in natural units.
 #[inline(always)]
 pub fn advance(atom: &mut Atom, steps: &[[f32; 2]], rate: f32) {
-    let size = size(atom);
+    let size = atom.steepest();
     for (axis, step) in atom.axes.iter_mut().zip(steps) {
-        let units = natural_units(atom.family, axis, size);
+        let units = atom.family.natural_units(axis.scale, size);
         axis.centre += rate * step[0] * units[0];
         axis.scale = (axis.scale + rate * step[1] * units[1]).clamp(-SHARPEST, SHARPEST);
     }
@@ -104,9 +89,9 @@ fn climb_with<S: Simd>(simd: S, atom: &mut Atom, view: &View, windows: &[Vec<usi
             fused::chain(simd, atom.family, &pull, values);
             fused::differentiate(simd, atom, &view.blocks[b].z, values, &mut gradient);
         }
-        let size = size(atom);
+        let size = atom.steepest();
         for (gradient, axis) in gradient.iter_mut().zip(&atom.axes) {
-            let units = natural_units(atom.family, axis, size);
+            let units = atom.family.natural_units(axis.scale, size);
             *gradient = [gradient[0] * units[0], gradient[1] * units[1]];
         }
         let length = gradient.as_flattened().iter().map(|g| g * g).sum::<f32>().sqrt() + 1e-20;

@@ -4,7 +4,7 @@
 use faer::Mat;
 use rand::seq::SliceRandom;
 
-use super::climb::{advance, size};
+use super::climb::advance;
 use super::view::{Draft, View};
 use crate::Result;
 use crate::dictionary::Atom;
@@ -163,7 +163,7 @@ pub fn polish(
         vectorize!(simd => polish.step(simd, view, b, &offsets[b], Schedule { rate, ..schedule }));
     }
     for atom in polish.atoms.iter_mut() {
-        let faint = FAINT * size(atom).min(1.0);
+        let faint = FAINT * atom.steepest().min(1.0);
         atom.axes.retain(|axis| axis.scale.abs() >= faint);
     }
     let polished = polish.coefficients.into_iter().map(f64::from);

@@ -90,7 +90,7 @@ impl<'a> Proposer<'a> {
         if random.random_bool(0.6) && !self.parents.is_empty() {
             return self.child(random, &at);
         }
-        let family = if random.random() { Family::Bump } else { Family::Ridge };
+        let family = if random.random() { Family::Bump } else { Family::Tanh };
         let mut atom = Atom { family, axes: Vec::new() };
         if random.random_bool(0.6) {
             for _ in 0..random.random_range(1..=3) {
@@ -103,7 +103,7 @@ impl<'a> Proposer<'a> {
         for (feature, share) in self.importance.iter().enumerate() {
             let odds = share * (8 * width).min(DENSE) as f32;
             if random.random::<f32>() < odds {
-                let direction = if family == Family::Ridge { normal(random) } else { 1.0 };
+                let direction = if family == Family::Tanh { normal(random) } else { 1.0 };
                 let scale = share.sqrt() * size * direction;
                 atom.axes.push(Axis { feature: feature as u32, scale, centre: at(feature) });
             }
@@ -129,7 +129,7 @@ impl<'a> Proposer<'a> {
             (feature, size) =
                 (axis.feature as usize, axis.scale.abs() * (0.3 + 0.7 * normal(random)).exp());
         }
-        let sign = if atom.family == Family::Ridge && random.random() { -1.0 } else { 1.0 };
+        let sign = if atom.family == Family::Tanh && random.random() { -1.0 } else { 1.0 };
         let scale = sign * size;
         atom.axes.retain(|axis| axis.feature as usize != feature);
         atom.axes.push(Axis { feature: feature as u32, scale, centre: at(feature) });
