@@ -4,7 +4,7 @@ from typing import Any, Protocol, TypeAlias, final
 import numpy as np
 from numpy.typing import NDArray
 
-from sievefit._files.view import ModelView
+from sievefit._files.view import Marginals, ModelView
 
 _Floats: TypeAlias = NDArray[np.floating[Any]]
 _Arrays: TypeAlias = tuple[_Floats, _Floats, _Floats | None, _Floats | None]
@@ -28,6 +28,11 @@ class Model:
     def gradient(self, x: _Floats, n_jobs: int | None) -> NDArray[np.float64]: ...
 
 @final
+class Explainer:
+    def __new__(cls, model: Model, marginals: Marginals, n_jobs: int | None) -> Explainer: ...
+    def contributions(self, x: _Floats, n_jobs: int | None) -> NDArray[np.float64]: ...
+
+@final
 class Reduction:
     def __new__(cls, bytes: bytes) -> Reduction: ...
     def copy(self) -> Reduction: ...
@@ -47,7 +52,11 @@ def relax(
     atoms: _Floats, target: _Floats, steps: int, theta: float
 ) -> tuple[list[tuple[int, float]], list[float], list[float], list[float]]: ...
 def series_partial_fit(
-    rows: _Arrays, task: dict[str, Any], settings: dict[str, Any], n_jobs: int | None
+    rows: _Arrays,
+    task: dict[str, Any],
+    settings: dict[str, Any],
+    marginals: Marginals | None,
+    n_jobs: int | None,
 ) -> tuple[Model, dict[str, Any]]: ...
 def series_orders(
     axes: list[dict[str, Any]], shape: str, size: dict[str, int], interactions: int | None
@@ -56,4 +65,5 @@ def series_features(
     x: _Floats, columns: list[dict[str, Any]], series: dict[str, Any], n_jobs: int | None
 ) -> NDArray[np.float64]: ...
 def read_report(tree: dict[str, Any]) -> dict[str, Any]: ...
+def read_marginals(tree: dict[str, Any], columns: int) -> Marginals: ...
 def simd_levels() -> list[str]: ...

@@ -12,7 +12,9 @@ from sievefit import _checks, _sievefit
 from sievefit._estimators import series_basis as _series_basis
 from sievefit._estimators.base import BaseRegressor, Bound, Seed
 from sievefit._estimators.series_basis import FAMILIES, SHAPES, Domain
+from sievefit._explain.mixin import ExplainMixin
 from sievefit._explain.series_sobol import Expansion
+from sievefit._explain.sobol import Input, SobolIndices
 from sievefit._tables.training import Training, in_memory
 
 
@@ -22,7 +24,7 @@ def _can_continue(estimator: "SeriesRegressor") -> bool:
     return True
 
 
-class SeriesRegressor(BaseRegressor):
+class SeriesRegressor(BaseRegressor, ExplainMixin):
     """Least squares in a tensor basis, truncated: the estimator of Popinski (2001).
 
     It minimises ``mean((y - f)**2) + smoothing * sum(|k|**(2 * smoothing_order) * c[k]**2)``,
@@ -172,15 +174,20 @@ class SeriesRegressor(BaseRegressor):
                 "partial_fit takes no missing values"
             )
         settings = self._solver(training)["series"]
+        earlier = [state.reports[k]["marginals"] if state else None for k in outputs]
         results = [
             _sievefit.series_partial_fit(
                 training.rows(k),
                 self._task(training, k),
                 settings | {"earlier": tallies[k] if state else None},
+                earlier[k],
                 self._jobs(),
             )
             for k in outputs
         ]
+        if state and None in earlier:
+            # The earlier rows were never described, and these alone would misstate them.
+            results = [(model, report | {"marginals": None}) for model, report in results]
         return self._adopt(training, results)
 
     def _per_series(self, read: Callable[[Expansion], Any]) -> Any:
@@ -189,13 +196,9 @@ class SeriesRegressor(BaseRegressor):
         values = [read(Expansion.read(view, report)) for view, report in pairs]
         return values[0] if state.flat else values
 
-    def sobol_indices(self) -> Any:
-        """The series' exact mean, variance and Sobol indices; a list if `y` had two dimensions.
-
-        The result has `first`, `total`, `pairs`, `mean` and `variance`, and `distribution`, which
-        states what they assume: independent columns, uniform on `domain_` unless one was warped.
-        """
-        return self._per_series(lambda series: series.sobol_indices(self._state.columns.names))
+    def _sobol_indices(self, output: int, stated: dict[int, Input]) -> SobolIndices:
+        series = Expansion.read(self._state.views[output], self._state.reports[output])
+        return series.sobol_indices(self._state, output, stated, self._jobs())
 
     @property
     def coef_(self) -> Any:

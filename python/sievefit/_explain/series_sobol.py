@@ -6,22 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from sievefit._explain import sobol
+from sievefit._files.fitted import Fitted
 from sievefit._files.view import ModelView
 
 
-@dataclass(frozen=True)
-class SobolIndices:
-    """Shares of the variance of a series, before truncation, under `distribution`."""
-
-    first: NDArray[np.float64]
-    """For each column, the share that it explains alone."""
-    total: NDArray[np.float64]
-    """For each column, the share of all terms that hold it."""
-    pairs: NDArray[np.float64]
-    """For each two columns, the share of the terms that hold just those; symmetric."""
-    mean: float
-    variance: float
-    distribution: str
+_UNIFORM = "uniform on its row of domain_"
 
 
 @dataclass(frozen=True)
@@ -52,14 +42,27 @@ class Expansion:
             coefficients,
         )
 
-    def sobol_indices(self, columns: list[str]) -> SobolIndices:
-        axes = list(zip(self.names, self.roles, self.indices.max(axis=0), strict=True))
-        for name, role, used in axes:
-            if used and role in ("indicator", "code"):
-                raise ValueError(
-                    f"column {name!r} has categories or missing values, so it is not uniform on "
-                    "an interval; use scipy.stats.sobol_indices with its distribution"
-                )
+    def _roles_used(self) -> set[tuple[str, str]]:
+        axes = zip(self.names, self.roles, self.indices.max(axis=0), strict=True)
+        return {(name, role) for name, role, used in axes if used}
+
+    def sobol_indices(
+        self, fitted: Fitted, output: int, stated: dict[int, sobol.Input], jobs: int | None
+    ) -> sobol.SobolIndices:
+        """Exact if the terms are orthonormal under the inputs, and otherwise sampled."""
+        if not stated and all(role == "value" for _, role in self._roles_used()):
+            return self._exact(fitted, output)
+        discrete = {name for name, role in self._roles_used() if role in ("indicator", "code")}
+        uniform = {
+            fitted.columns.names.index(name): _uniform(*domain)
+            for name, role, domain in zip(self.names, self.roles, self.domain, strict=True)
+            if role in ("value", "warped") and name not in discrete
+        }
+        return sobol.sampled(fitted, output, uniform | stated, jobs)
+
+    def _exact(self, fitted: Fitted, output: int) -> sobol.SobolIndices:
+        """Those of the series before truncation."""
+        columns = fitted.columns.names
         holds = np.zeros((len(self.indices), len(columns)))
         for axis, name in enumerate(self.names):
             holds[:, columns.index(name)] += self.indices[:, axis] > 0
@@ -68,17 +71,20 @@ class Expansion:
         shares, factors = squares / (squares.sum() or 1), holds.sum(axis=1)
         pairs = (holds.T * (shares * (factors == 2))) @ holds
         np.fill_diagonal(pairs, 0)
-        distribution = "independent columns, each uniform on its row of domain_"
-        if warped := [repr(name) for name, role, used in axes if used and role == "warped"]:
-            distribution += (
-                f", except {', '.join(warped)}: about an even mixture of that and the column's "
-                "distribution in training"
-            )
-        return SobolIndices(
-            (shares * (factors == 1)) @ holds,
-            shares @ holds,
-            pairs,
-            float(self.coefficients[0]),
-            float(squares.sum()) * spread * spread,
-            distribution,
+        first, total = (shares * (factors == 1)) @ holds, shares @ holds
+        variance = float(squares.sum()) * spread * spread
+        return sobol.SobolIndices(
+            columns=list(columns),
+            first=first,
+            total=total,
+            first_error=sobol.fit_errors(fitted, output, first, variance),
+            total_error=sobol.fit_errors(fitted, output, total, variance),
+            pairs=pairs,
+            mean=float(self.coefficients[0]),
+            variance=variance,
+            distribution=f"independent columns, each {_UNIFORM}",
         )
+
+
+def _uniform(low: float, high: float) -> sobol.Input:
+    return sobol.Input(lambda levels: (low * (1 - levels) + high * levels)[:, None], _UNIFORM)

@@ -1,7 +1,7 @@
 """The fitted state of an estimator, and its form as plain values."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,10 +9,16 @@ from numpy.typing import NDArray
 
 from sievefit._files import container, migrate, parameters
 from sievefit._files.view import ModelView
-from sievefit._sievefit import Model, read_report
+from sievefit._sievefit import Explainer, Model, read_marginals, read_report
 from sievefit._tables.columns import Columns
 
 _KEYS = {"columns", "outputs", "flat", "models", "reports", "level_codes", "level_names", "classes"}
+
+
+def _report(stored: dict[str, Any], columns: int) -> dict[str, Any]:
+    marginals = stored.pop("marginals")
+    checked = None if marginals is None else read_marginals(marginals, columns)
+    return read_report(stored) | {"marginals": checked}
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class Fitted:
     """Whether `y` had one dimension."""
     models: list[Model]
     reports: list[dict[str, Any]]
-    levels: list[tuple[float, str]]
+    levels: list[tuple[float, str]] = field(default_factory=list)
     """The code and text of each level that the models know."""
     classes: NDArray[Any] | None = None
     """A classifier's labels."""
@@ -35,6 +41,11 @@ class Fitted:
         """Each model as it is stored. They are shared, so nothing may change them."""
         return [model.state() for model in self.models]
 
+    @cached_property
+    def explainers(self) -> dict[int, Explainer]:
+        """Each output's explainer, once it has been asked for."""
+        return {}
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles in the file's own format, so that an old pickle opens as an old file does."""
         kernel = next(filter(None, (model.kernel for model in self.models)), None)
@@ -42,7 +53,7 @@ class Fitted:
 
     def tree(self) -> dict[str, Any]:
         return {
-            "columns": asdict(self.columns),
+            "columns": self.columns.stored(),
             "outputs": self.outputs,
             "flat": self.flat,
             "models": [model.state() for model in self.models],
@@ -59,14 +70,14 @@ class Fitted:
         """`kernel` is the function of a user's kernel, which no tree holds."""
         migrate.upgrade(tree, version)
         container.require_keys(tree, _KEYS)
-        columns = Columns(**tree["columns"])
+        columns = Columns.from_stored(tree["columns"])
         models = [Model(state, kernel) for state in tree["models"]]
         counts = {len(models), len(tree["outputs"]), len(tree["reports"])}
         alike = all(state["columns"] == columns.described() for state in tree["models"])
         if not (models and alike and len(counts) == 1):
             raise ValueError("its models do not match its columns and outputs")
         levels = list(zip(tree["level_codes"], tree["level_names"], strict=True))
-        reports = [read_report(report) for report in tree["reports"]]
+        reports = [_report(report, len(columns.sources)) for report in tree["reports"]]
         classes = parameters.revive(tree["classes"], None)
         return cls(columns, tree["outputs"], tree["flat"], models, reports, levels, classes)
 

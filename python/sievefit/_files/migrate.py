@@ -5,6 +5,8 @@ A field that was only added needs no step here: rust/core/src/format gives it a 
 
 from typing import Any
 
+from sievefit._tables.columns import Columns
+
 
 def _drop_training_codes(encoder: dict[str, Any]) -> None:
     for each in encoder["inputs"]:
@@ -25,6 +27,10 @@ def _model_from_version_1(model: dict[str, Any]) -> None:
 def upgrade(fitted: dict[str, Any], version: int) -> None:
     """Rewrites the tree of a `Fitted` in place."""
     if version == 1:
+        levels = fitted["level_codes"], fitted["level_names"]
+        fitted["columns"] = Columns.from_version_1(fitted["columns"], *levels).stored()
         for model in fitted["models"]:
             _model_from_version_1(model)
+        for report in fitted["reports"]:
+            report["marginals"] = None
         fitted["classes"] = None

@@ -129,3 +129,16 @@ class ModelView(TypedDict):
     bound: tuple[float, float]
     calibration: dict[str, Any] | None
     """Only the core reads it."""
+
+
+class Marginals(TypedDict):
+    """The training columns' distributions. The user's column p has the next `counts[p]` weights.
+
+    Each comes with a number in `values` for each core column whose entry in `sources` is p.
+    """
+
+    sources: Integers
+    counts: Integers
+    values: Reals
+    weights: Reals
+    weight: float

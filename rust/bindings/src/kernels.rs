@@ -3,9 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use faer::{Mat, MatRef};
-use numpy::ndarray::Array2;
-use numpy::{AllowTypeChange, IntoPyArray, PyArray2, PyArrayLikeDyn, PyReadonlyArray2};
+use faer::{Mat, MatMut, MatRef};
+use numpy::{AllowTypeChange, PyArray2, PyArrayLikeDyn, PyArrayMethods, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use sievefit_core::dictionary::kernel::net::{Layout, check_size};
@@ -20,6 +19,7 @@ use sievefit_core::{Result, ensure};
 
 use crate::arrays::view;
 use crate::call::{Threads, foreign, parse, raise, run};
+use crate::model::zeros;
 
 /// The most values in a kernel's matrix: 4 GB.
 const MOST_VALUES: usize = 1 << 29;
@@ -27,14 +27,18 @@ const MOST_VALUES: usize = 1 << 29;
 #[derive(Debug)]
 struct Callable(Py<PyAny>);
 
-fn array<'py>(py: Python<'py>, matrix: MatRef<f64>) -> Bound<'py, PyArray2<f64>> {
-    Array2::from_shape_fn(matrix.shape(), |at| matrix[at]).into_pyarray(py)
+fn array<'py>(py: Python<'py>, matrix: MatRef<f64>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let array = zeros(py, matrix.shape())?;
+    let (rows, columns) = matrix.shape();
+    MatMut::from_row_major_slice_mut(array.readwrite().as_slice_mut()?, rows, columns)
+        .copy_from(matrix);
+    Ok(array)
 }
 
 impl UserKernel for Callable {
     fn evaluate(&self, x: MatRef<f64>, u: MatRef<f64>) -> Result<Mat<f64>> {
         let call = |py: Python<'_>| {
-            let result = self.0.bind(py).call1((array(py, x), array(py, u)))?;
+            let result = self.0.bind(py).call1((array(py, x)?, array(py, u)?))?;
             let result = py.import("numpy")?.call_method1("require", (result, "float64", "CA"))?;
             let values: PyArrayLikeDyn<f64, AllowTypeChange> = result.extract()?;
             let (found, shape) = (values.as_array().shape().to_vec(), [x.nrows(), u.nrows()]);
@@ -115,7 +119,7 @@ fn kernel_matrix<'py>(
         atoms.validate(x.ncols())?;
         atoms.matrix(context, x)
     })?;
-    Ok(array(kernel.py(), values.transpose()))
+    array(kernel.py(), values.transpose())
 }
 
 /// The net of at most `size` points in a box.
@@ -132,7 +136,7 @@ fn net<'py>(
         ));
     }
     check_size(size as f64, bounds.len(), "lower its size").map_err(raise)?;
-    Ok(array(py, layout.points(size, &bounds, (Mat::new().as_ref(), &[])).as_ref()))
+    array(py, layout.points(size, &bounds, (Mat::new().as_ref(), &[])).as_ref())
 }
 
 /// Each step's atom and sign, risk and duality gap; and the last coefficients.

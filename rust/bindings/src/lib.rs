@@ -2,6 +2,7 @@
 
 mod arrays;
 mod call;
+mod explain;
 mod kernels;
 mod model;
 mod series;
@@ -10,8 +11,7 @@ mod stored;
 
 use pyo3::prelude::*;
 use sievefit_core::fit::Solver;
-use sievefit_core::format::Report;
-use sievefit_core::problem::{Problem, Task};
+use sievefit_core::problem::Task;
 use sievefit_core::runtime::simd;
 
 use crate::call::{Threads, parse, run};
@@ -30,10 +30,10 @@ fn fit<'py>(
     let py = task.py();
     let (task, solver): (Task, Solver) = (parse(task)?, kernels::equip(parse(solver)?, solver));
     let source = rows.source()?;
-    let (model, report) = run(py, Threads::Jobs(n_jobs), progress, |context| {
-        sievefit_core::fit::fit(&Problem::new(context, &task, &*source), &solver)
-    })?;
-    Ok((PyModel(model), stored::write(py, &Report::store(report))?))
+    let fit = run(py, Threads::Jobs(n_jobs), progress, |context| {
+        explain::Outcome::fit(context, &task, &*source, &solver, None)
+    });
+    fit?.into_python(py)
 }
 
 /// The names that `SIEVEFIT_SIMD` may take on this processor, the best last.
@@ -48,6 +48,7 @@ fn _sievefit(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(simd_levels, module)?)?;
     model::register(module)?;
     module.add_class::<source::Reduction>()?;
+    explain::register(module)?;
     kernels::register(module)?;
     series::register(module)
 }

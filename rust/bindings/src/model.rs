@@ -3,6 +3,8 @@
 use numpy::ndarray::{Dimension, IntoDimension};
 use numpy::{PyArray, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::PyTuple;
 use sievefit_core::model::Model;
 use sievefit_core::runtime::Context;
 use sievefit_core::table::Matrix;
@@ -18,19 +20,32 @@ const FEW_ROWS: usize = 256;
 #[pyclass(name = "Model", module = "sievefit._sievefit", frozen)]
 pub struct PyModel(pub Model);
 
-/// A new array of `shape`, filled by `work` from the rows of `x`.
-fn filled<'py, D: Dimension>(
+/// A new array. NumPy's own constructor raises `MemoryError` where the crate's would panic.
+pub fn zeros<D: Dimension>(
+    py: Python<'_>,
+    shape: impl IntoDimension<Dim = D>,
+) -> PyResult<Bound<'_, PyArray<f64, D>>> {
+    static ZEROS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let shape = PyTuple::new(py, shape.into_dimension().slice())?;
+    Ok(ZEROS.import(py, "numpy", "zeros")?.call1((shape,))?.cast_into()?)
+}
+
+/// A new array of `shape`, filled by `work`.
+pub fn filled<'py, D: Dimension>(
     py: Python<'py>,
-    (x, n_jobs): (Matrix, Option<i64>),
+    threads: Threads,
     shape: impl IntoDimension<Dim = D>,
     work: impl FnOnce(&Context, &mut [f64]) -> Result<()> + Send,
 ) -> PyResult<Bound<'py, PyArray<f64, D>>> {
-    let array = PyArray::zeros(py, shape, false);
+    let array = zeros(py, shape)?;
     let mut borrowed = array.readwrite();
     let out = borrowed.as_slice_mut()?;
-    let threads = if x.shape().0 <= FEW_ROWS { Threads::Caller } else { Threads::Jobs(n_jobs) };
     run(py, threads, None, |context| work(context, out))?;
     Ok(array)
+}
+
+fn threads_for(x: Matrix, n_jobs: Option<i64>) -> Threads {
+    if x.shape().0 <= FEW_ROWS { Threads::Caller } else { Threads::Jobs(n_jobs) }
 }
 
 #[pymethods]
@@ -75,7 +90,9 @@ impl PyModel {
         n_jobs: Option<i64>,
     ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let x = x.matrix()?;
-        filled(py, (x, n_jobs), x.shape().0, |context, out| self.0.predict(context, x, out))
+        filled(py, threads_for(x, n_jobs), x.shape().0, |context, out| {
+            self.0.predict(context, x, out)
+        })
     }
 
     #[getter]
@@ -91,7 +108,7 @@ impl PyModel {
         n_jobs: Option<i64>,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let x = x.matrix()?;
-        filled(py, (x, n_jobs), [x.shape().0, 2], |context, out| {
+        filled(py, threads_for(x, n_jobs), [x.shape().0, 2], |context, out| {
             self.0.interval(context, x, level, out)
         })
     }
@@ -104,7 +121,7 @@ impl PyModel {
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let x = x.matrix()?;
         let shape = [x.shape().0, self.0.columns.len()];
-        filled(py, (x, n_jobs), shape, |context, out| self.0.gradient(context, x, out))
+        filled(py, threads_for(x, n_jobs), shape, |context, out| self.0.gradient(context, x, out))
     }
 }
 

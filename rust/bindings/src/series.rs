@@ -4,10 +4,9 @@ use faer::MatMut;
 use numpy::{PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use sievefit_core::basis::{Axis, Family, IndexSet, Series, Shape, Size, Tree};
-use sievefit_core::fit::{self, Solver};
-use sievefit_core::format::Report;
+use sievefit_core::fit::Solver;
 use sievefit_core::passes::{Pass, Source, Sums};
-use sievefit_core::problem::{Problem, Task};
+use sievefit_core::problem::Task;
 use sievefit_core::runtime::{Context, blocks};
 use sievefit_core::sample::Extent;
 use sievefit_core::series::Settings;
@@ -17,9 +16,9 @@ use sievefit_core::{Error, Result};
 
 use crate::arrays::Floats;
 use crate::call::{Threads, parse, raise, run};
-use crate::model::PyModel;
+use crate::explain::{self, Outcome};
+use crate::model::{PyModel, zeros};
 use crate::source::Rows;
-use crate::stored;
 
 /// The most features, and the most values in their matrix: 16 GB.
 const MOST_FEATURES: usize = 600_000;
@@ -36,23 +35,26 @@ impl Source for Continued<'_> {
     }
 }
 
-/// As `fit`, for the rows of `settings["earlier"]` and these.
+/// As `fit`, for the rows of `settings["earlier"]`, which `marginals` describes, and these.
 #[pyfunction]
 fn series_partial_fit<'py>(
     rows: Rows<'py>,
     task: &Bound<'py, PyAny>,
     settings: &Bound<'py, PyAny>,
+    marginals: Option<&Bound<'py, PyAny>>,
     n_jobs: Option<i64>,
 ) -> PyResult<(PyModel, Bound<'py, PyAny>)> {
     let py = task.py();
     let (task, settings): (Task, Settings) = (parse(task)?, parse(settings)?);
     let earlier = settings.earlier.as_ref().map(|tally| tally.extent.clone());
     let (source, solver) = (rows.source()?, Solver::Series(Settings { partial: true, ..settings }));
-    let (model, report) = run(py, Threads::Jobs(n_jobs), None, |context| {
+    let columns = task.schema.columns.len();
+    let marginals = marginals.map(|tree| explain::marginals(tree, columns)).transpose()?;
+    let fit = run(py, Threads::Jobs(n_jobs), None, |context| {
         let source = Continued(&*source, earlier.unwrap_or_default());
-        fit::fit(&Problem::new(context, &task, &source), &solver)
-    })?;
-    Ok((PyModel(model), stored::write(py, &Report::store(report))?))
+        Outcome::fit(context, &task, &source, &solver, marginals.as_ref())
+    });
+    fit?.into_python(py)
 }
 
 /// The orders of the terms of an index set, term by term.
@@ -89,9 +91,7 @@ fn series_features<'py>(
              transform fewer rows at a time, or fit SeriesRegressor, which stores no features"
         ))));
     }
-    // NumPy's own constructor raises MemoryError where the crate's would panic.
-    let array = py.import("numpy")?.call_method1("empty", ((size, rows),))?;
-    let array = array.cast_into::<PyArray2<f64>>()?;
+    let array = zeros(py, [size, rows])?;
     let mut borrowed = array.readwrite();
     let mut rest = MatMut::from_column_major_slice_mut(borrowed.as_slice_mut()?, rows, size);
     let mut tasks = Vec::new();

@@ -120,7 +120,7 @@ impl Axis {
 
 /// The sine and cosine of `2 pi turns`, from Taylor series of half the reduced angle.
 #[inline(always)]
-pub(super) fn sin_cos<S: Simd>(simd: S, turns: Vector<f64, S>) -> [Vector<f64, S>; 2] {
+pub(crate) fn sin_cos<S: Simd>(simd: S, turns: Vector<f64, S>) -> [Vector<f64, S>; 2] {
     let half = (turns - turns.round_ties_even()) * splat::<f64, S>(simd, PI);
     let (square, one) = (half * half, splat::<f64, S>(simd, 1.0));
     let (mut sine, mut cosine) = (one, one);

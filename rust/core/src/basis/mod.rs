@@ -10,6 +10,7 @@ mod spread;
 mod table;
 mod tree;
 
+pub(crate) use axis::sin_cos;
 pub use axis::{Axis, Family};
 pub use fourier::Plane;
 pub use index::{IndexSet, Listing, Shape, Size, Term, TermMap, highest_orders};

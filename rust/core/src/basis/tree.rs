@@ -96,6 +96,11 @@ pub struct Tree {
     reach: f64,
 }
 
+fn reach_of(terms: &[Term]) -> f64 {
+    let degree = |term: &Term| term.iter().map(|factor| f64::from(factor.1)).sum();
+    (400.0 / terms.iter().map(degree).fold(1.0, f64::max)).cosh()
+}
+
 impl Tree {
     pub fn new(axes: &[Axis], terms: &[Term]) -> Self {
         Self::with_steps(axes, terms, legendre_step)
@@ -142,10 +147,14 @@ impl Tree {
             let count = if axis.family == Family::Legendre { slots.len() } else { 0 };
             Ladder { feature, axis, slots, steps: (1..=count).map(|k| step(k as f64)).collect() }
         };
-        let degree = |term: &Term| term.iter().map(|factor| f64::from(factor.1)).sum();
-        let reach = (400.0 / terms.iter().map(degree).fold(1.0, f64::max)).cosh();
+        let reach = reach_of(terms);
         let ladders = used.map(ladder).collect();
         Self { terms: terms.len(), slots: slots as usize, constant, ladders, products, reach }
+    }
+
+    /// The same plan, with polynomials that turn flat where those of `terms` do.
+    pub fn flat_as_for(self, terms: &[Term]) -> Self {
+        Self { reach: reach_of(terms), ..self }
     }
 
     pub fn terms(&self) -> usize {

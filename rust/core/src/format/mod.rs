@@ -41,12 +41,14 @@ mod atoms;
 mod calibration;
 mod encoder;
 mod kernel;
+mod marginals;
 mod model;
 mod part;
 mod report;
 mod series;
 
 pub use array::{ARRAY_BYTES, ARRAY_TYPE};
+pub use marginals::Marginals;
 pub use model::Model;
 pub use report::Report;
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::pool::pool;
+use super::pool::{is_worker, pool};
 use crate::{Error, Result};
 
 const POLL: Duration = Duration::from_millis(40);
@@ -48,7 +48,8 @@ impl<'a> Context<'a> {
 
     pub fn watched(threads: usize, watcher: &'a Watcher) -> Self {
         Self {
-            threads,
+            // A user's kernel may call back in. A worker that waited for its own pool would hang.
+            threads: if is_worker() { 1 } else { threads },
             caller: thread::current().id(),
             watcher,
             cancelled: AtomicBool::new(false),

@@ -17,6 +17,11 @@ struct Entry {
 
 static FIRST: OnceLock<Box<Entry>> = OnceLock::new();
 
+/// Whether this thread belongs to a pool.
+pub(super) fn is_worker() -> bool {
+    rayon::current_thread_index().is_some()
+}
+
 /// This process's pool of `threads` workers, started on first use.
 pub(super) fn pool(threads: usize) -> Result<&'static ThreadPool> {
     let key = (std::process::id(), threads);

@@ -1,0 +1,80 @@
+"""The methods by which a fitted model explains itself."""
+
+import html
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import sklearn
+from numpy.typing import NDArray
+
+from sievefit._explain import contributions, sobol
+from sievefit._files.fitted import Fitted
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator as _Estimator
+else:
+    _Estimator = object
+
+
+class ExplainMixin(_Estimator):
+    """It goes before `BaseEstimator` among an estimator's bases."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def _state(self) -> Fitted: ...
+
+    def contributions(self, X: Any) -> NDArray[np.float64]:
+        """Each prediction as a share from each column, and a baseline.
+
+        The shares are Shapley values against the training columns' own distributions, taken as
+        independent. The baseline is the mean prediction under those distributions.
+
+        Returns
+        -------
+        array of shape (rows, columns + 1) or (rows, outputs, columns + 1)
+            The baseline is last. Each row sums to its prediction, on the scale of the link if the
+            model has one. A column that the model does not use gets zero.
+        """
+        state = self._state
+        x = state.columns.matrix(X, type(self).__name__)
+        outputs = range(len(state.models))
+        results = [contributions.of_output(state, k, x, self._jobs()) for k in outputs]
+        return results[0] if state.flat else np.stack(results, axis=1)
+
+    def sobol_indices(self, distributions: Mapping[Any, Any] | None = None) -> Any:
+        """The share of the predictions' variance that each column explains, with error bars.
+
+        Parameters
+        ----------
+        distributions : dict, optional
+            A frozen SciPy distribution for any column, by name or position. The others keep their
+            distribution in training; in a `SeriesRegressor`, numbers are uniform on `domain_`.
+            Columns are taken as independent.
+
+        Returns
+        -------
+        SobolIndices, or a list of them if `y` had two dimensions
+            It has `columns`, `first`, `total`, `first_error`, `total_error`, `pairs`, `mean` and
+            `variance`, and `distribution`, which states what was assumed.
+        """
+        state = self._state
+        stated = sobol.stated_inputs(state, distributions)
+        results = [self._sobol_indices(k, stated) for k in range(len(state.models))]
+        return results[0] if state.flat else results
+
+    def _sobol_indices(self, output: int, stated: dict[int, sobol.Input]) -> sobol.SobolIndices:
+        return sobol.sampled(self._state, output, stated, self._jobs())
+
+    def _repr_html_(self) -> str | None:
+        """The parameters and the summary. Inside `pre`, a name is neither markup nor mathematics."""
+        if sklearn.get_config()["display"] != "diagram":
+            return None
+        if not self.__sklearn_is_fitted__():
+            return str(super()._repr_html_())
+        return "".join(f"<pre>{html.escape(text)}</pre>" for text in (repr(self), self.summary()))
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        page = self._repr_html_()
+        return {"text/plain": repr(self)} | ({} if page is None else {"text/html": page})
