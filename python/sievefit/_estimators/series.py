@@ -1,5 +1,6 @@
 """The series estimator: least squares in a tensor basis."""
 
+import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
@@ -22,6 +23,16 @@ def _can_continue(estimator: "SeriesRegressor") -> bool:
     if estimator.domain is None or not estimator._has_size():
         raise AttributeError("partial_fit needs domain, and degree or n_terms")
     return True
+
+
+def _orthonormal_coefficients(series: Expansion) -> Any:
+    root = _series_basis.root_volume(series.domain)
+    if not sys.float_info.min <= root < np.inf:
+        raise AttributeError(
+            "coef_ is beyond the range of floats, as it scales with the root of the volume of "
+            "domain_; rescale the columns, or read terms()"
+        )
+    return series.coefficients * root
 
 
 class SeriesRegressor(BaseRegressor, ExplainMixin):
@@ -203,9 +214,10 @@ class SeriesRegressor(BaseRegressor, ExplainMixin):
     @property
     def coef_(self) -> Any:
         """A coefficient for each row of `indices_`, in the basis orthonormal on `domain_`."""
-        return self._per_series(
-            lambda series: series.coefficients * _series_basis.root_volume(series.domain)
-        )
+        if sys._getframe(1).f_globals.get("__name__", "").startswith("sklearn.feature_selection"):
+            # Selectors take any coef_ for one weight a column. Without it they use importances.
+            raise AttributeError("coef_ has an entry for each term; use feature_importances_")
+        return self._per_series(_orthonormal_coefficients)
 
     @property
     def indices_(self) -> Any:

@@ -68,7 +68,7 @@ class ExplainMixin(_Estimator):
         return sobol.sampled(self._state, output, stated, self._jobs())
 
     def _repr_html_(self) -> str | None:
-        """The parameters and the summary. Inside `pre`, a name is neither markup nor mathematics."""
+        """The parameters and the summary. In `pre`, a name is not markup or mathematics."""
         if sklearn.get_config()["display"] != "diagram":
             return None
         if not self.__sklearn_is_fitted__():

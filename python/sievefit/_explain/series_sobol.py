@@ -10,7 +10,6 @@ from sievefit._explain import sobol
 from sievefit._files.fitted import Fitted
 from sievefit._files.view import ModelView
 
-
 _UNIFORM = "uniform on its row of domain_"
 
 

@@ -32,7 +32,7 @@ class SobolIndices:
     """For each column, the share of all effects that involve it."""
     first_error: Array
     total_error: Array
-    """How far the true function's shares may lie either side: the fit's error and the sampling's."""
+    """How far the true function's shares may lie to either side, for the fit and the sampling."""
     pairs: Array
     """For each two columns, the share of the interaction of just those; symmetric."""
     mean: float

@@ -55,6 +55,10 @@ class Linear(TypedDict):
     slopes: Reals
 
 
+FAMILIES: tuple[Literal["bump", "ridge", "gate"], ...] = ("bump", "ridge", "gate")
+"""The name of each number in `Atoms.families`."""
+
+
 class Atoms(TypedDict):
     """Atom j has the next `lengths[j]` features, scales and centres."""
 

@@ -1,12 +1,13 @@
 """Each kind of part as ONNX nodes, from features of shape (rows, 1) to a sum of that shape."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from sievefit._files import view
 from sievefit._onnx.graph import Value
 
 
@@ -18,24 +19,34 @@ def _weighted(basis: Value, coefficients: Any) -> Value:
     return basis @ np.reshape(coefficients, (-1, 1))
 
 
-def _linear(z: list[Value], linear: dict[str, Any]) -> Iterator[Value]:
+def _linear(z: list[Value], linear: view.Linear) -> Iterator[Value]:
     return (feature * slope for feature, slope in zip(z, linear["slopes"], strict=True))
 
 
-def _atoms(z: list[Value], atoms: dict[str, Any]) -> Iterator[Value]:
-    families, coefficients = np.array(atoms["families"]), np.array(atoms["coefficients"])
+def _atoms(z: list[Value], atoms: view.Atoms) -> Iterator[Value]:
+    families = atoms["families"]
     scales, centres = np.zeros((2, len(z), len(families)))
+    present = np.zeros(scales.shape, dtype=bool)
     places = atoms["features"], np.repeat(np.arange(len(families)), atoms["lengths"])
-    scales[places], centres[places] = atoms["scales"], atoms["centres"]
+    scales[places], centres[places], present[places] = atoms["scales"], atoms["centres"], True
     for family in np.unique(families):
         own = families == family
-        used = np.flatnonzero(scales[:, own].any(axis=1)).tolist() or [0]
+        used = np.flatnonzero(present[:, own].any(axis=1)).tolist() or [0]
         t = [(z[k] - centres[k, own]) * scales[k, own] for k in used]
-        values = _total(t).tanh() if family else _total([t * t for t in t]).op("Neg").op("Exp")
-        yield _weighted(values, coefficients[own])
+        match view.FAMILIES[family]:
+            case "bump":
+                values = _total([t * t for t in t]).op("Neg").op("Exp")
+            case "ridge":
+                values = _total(t).tanh()
+            case "gate":
+                # An axis that a gate lacks has the factor one.
+                pairs = zip(t, present[used][:, own], strict=True)
+                inverses = [(t * -1.0).clip(-700, 700).op("Exp") * has + 1.0 for t, has in pairs]
+                values = reduce(operator.truediv, inverses[1:], inverses[0].op("Reciprocal"))
+        yield _weighted(values, atoms["coefficients"][own])
 
 
-def _kernel(z: list[Value], terms: dict[str, Any]) -> Iterator[Value]:
+def _kernel(z: list[Value], terms: view.KernelSum) -> Iterator[Value]:
     atoms, coefficients = terms["atoms"], terms["coefficients"]
     family, scales = atoms["kernel"]["family"], atoms["kernel"]["scales"]
     u = np.reshape(atoms["points"], (-1, atoms["dimension"])).T
@@ -59,7 +70,7 @@ def _kernel(z: list[Value], terms: dict[str, Any]) -> Iterator[Value]:
     yield _weighted(values, coefficients)
 
 
-def _axis(z: Value, axis: dict[str, Any], top: int, reach: float) -> Value:
+def _axis(z: Value, axis: view.Axis, top: int, reach: float) -> Value:
     """The functions of orders 0 to `top`, a column each."""
     low, high, orders = 0.5 * axis["low"], 0.5 * axis["high"], np.arange(top + 1)
     place = (z * 0.5 - low) / (high - low)
@@ -72,13 +83,14 @@ def _axis(z: Value, axis: dict[str, Any], top: int, reach: float) -> Value:
         return z.graph.op("Concat", *columns[: top + 1], axis=1) * np.sqrt(2 * orders + 1)
     trig = axis["family"] == "trig"
     frequencies = np.pi * (2 * ((orders + 1) // 2) if trig else orders)
-    phases = np.where(trig & (orders > 0) & (orders % 2 == 0), np.pi / 2, 0)
-    angles = t.op("Mod", 2.0, fmod=1) * frequencies - phases
-    return z.graph.op("Cos", angles) * np.where(orders > 0, np.sqrt(2), 1)
+    phases = np.where(trig & (orders > 0) & (orders % 2 == 0), 0, np.pi / 2)
+    angles = t.op("Mod", 2.0, fmod=1) * frequencies + phases
+    # Runtimes had Sin in double precision long before Cos.
+    return z.graph.op("Sin", angles) * np.where(orders > 0, np.sqrt(2), 1)
 
 
-def _series(z: list[Value], series: dict[str, Any]) -> Iterator[Value]:
-    coefficients = np.array(series["coefficients"])
+def _series(z: list[Value], series: view.Series) -> Iterator[Value]:
+    coefficients = series["coefficients"]
     orders = np.reshape(series["orders"], (len(coefficients), -1))
     reach = float(np.cosh(400 / max(orders.sum(axis=1).max(), 1)))
     used = np.flatnonzero(orders.any(axis=0)).tolist() or [0]
@@ -92,11 +104,19 @@ def _series(z: list[Value], series: dict[str, Any]) -> Iterator[Value]:
     yield reduce(operator.mul, factors, tables[0] @ matrix).row_sums()
 
 
-def summands(z: list[Value], terms: dict[str, Any]) -> list[Value]:
+_BUILDERS: dict[str, Callable[[list[Value], Any], Iterator[Value]]] = {
+    "linear": _linear,
+    "atoms": _atoms,
+    "kernel": _kernel,
+    "series": _series,
+}
+
+
+def summands(z: list[Value], terms: view.Terms) -> list[Value]:
+    content: Any
     ((kind, content),) = terms.items()
     if kind == "kernel" and content["atoms"]["kernel"]["family"] == "custom":
         raise ValueError("a kernels.Custom kernel is Python code, so it cannot be exported to ONNX")
     if len(content.get("coefficients", content.get("slopes"))) == 0:
         return []
-    build = {"linear": _linear, "atoms": _atoms, "kernel": _kernel, "series": _series}[kind]
-    return list(build(z, content))
+    return list(_BUILDERS[kind](z, content))

@@ -84,6 +84,11 @@ fn series_features<'py>(
     let (py, x) = (series.py(), x.matrix()?);
     let (columns, series): (Vec<Column>, Series) = (parse(columns)?, parse(series)?);
     series.validate(columns.len()).map_err(raise)?;
+    if !series.coefficients.iter().all(|factor| factor.is_normal()) {
+        let message = "the features are beyond the range of floats, as they scale with one over the \
+                       root of the box's volume; rescale the columns, for example to [0, 1]";
+        return Err(raise(Error::Invalid(message.into())));
+    }
     let (rows, size) = (x.shape().0, series.size());
     if rows.saturating_mul(size) > MOST_VALUES {
         return Err(raise(Error::Invalid(format!(
