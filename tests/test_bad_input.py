@@ -34,7 +34,7 @@ BAD_DATA = {
     "40 rows, but sample_weight has 3": (X, y, np.ones(3)),
     "40 rows, but groups has 3": (X, y, None, [1, 2, 3]),
     "Complex": (X + 1j, y),
-    "Sparse": (scipy.sparse.csr_array(X), y),
+    "Sparse X has 100000 features": (scipy.sparse.csr_array((40, 100_000)), y),
     "y must hold numbers": (X, np.array(["a"] * 40)),
     "two dimensions": (X[:, 0], y),
 }

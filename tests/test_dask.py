@@ -10,7 +10,8 @@ import pytest
 from distributed import Client, LocalCluster
 from problems import base, every_estimator, fitted, fitted_to_frame, mixed
 
-from sievefit import GreedyRegressor, SeriesRegressor, SieveRegressor, _dask
+from sievefit import GreedyRegressor, SeriesRegressor, SieveRegressor
+from sievefit._tables import dask as _dask
 
 X, y = base(rows=600)
 

@@ -1,25 +1,30 @@
 """What all the estimators offer once fitted."""
 
-import os
-import shutil
-import uuid
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
 from sievefit._estimators.fitting import Bound, FittingRegressor, Seed, is_dask
 from sievefit._explain import effects as _effects
 from sievefit._explain import summary as _summary
 from sievefit._explain import terms as _terms
-from sievefit._files import container as _container
-from sievefit._files import parameters as _parameters
+from sievefit._explain.mixin import ExplainMixin
 from sievefit._files.fitted import Fitted
+from sievefit._files.saving import SavingMixin
+from sievefit._tables import sparse
+from sievefit._tables.columns import MANY_ROWS
+from sievefit._tables.stream import Stream, blame, is_files
+from sievefit._tables.training import targets
+from sievefit._tables.values import Floats
 
 if TYPE_CHECKING:
     import onnx
@@ -28,6 +33,11 @@ __all__ = ["BaseRegressor", "Bound", "Seed"]
 
 Array: TypeAlias = NDArray[np.float64]
 
+# A column with a smaller share of the importance draws no warning.
+_MATTERS = 0.01
+# The rows of a Dask collection that an effect looks at.
+_EFFECT_ROWS = 100_000
+
 
 def _holds_rows_out(estimator: "BaseRegressor") -> bool:
     if estimator.__sklearn_is_fitted__():
@@ -35,7 +45,20 @@ def _holds_rows_out(estimator: "BaseRegressor") -> bool:
     return not estimator._is_literal()
 
 
-class BaseRegressor(FittingRegressor):
+def _warn_of_strangers(state: Fitted, x: Floats) -> None:
+    for k in state.columns.strangers(x):
+        shares = [report["importances"] for report in state.reports]
+        if all(len(each) and state.columns.by_column(each)[k] < _MATTERS for each in shares):
+            continue
+        reading = state.columns.readings[k]
+        warnings.warn(
+            f"no row has a level of column {reading.name!r} that was seen in fit, such as "
+            f"{next(iter(reading.levels.values()))!r}, so the column counts as missing",
+            stacklevel=5,
+        )
+
+
+class BaseRegressor(ExplainMixin, SavingMixin, FittingRegressor):
     @property
     def _state(self) -> Fitted:
         try:
@@ -44,17 +67,54 @@ class BaseRegressor(FittingRegressor):
             raise NotFittedError(f"This {type(self).__name__} is not fitted; call fit") from None
 
     def _each_output(self, method: str, arguments: tuple[Any, ...], X: Any) -> Array:
-        state = self._state
-        if is_dask(X):
-            from sievefit._tables import dask as _dask
+        """A method of each output's model, with the rows of X as its first argument."""
+        return self._over_rows(X, "_of_matrix", method, arguments)
 
-            # A copy, so that a later fit does not change what is already promised.
-            worker = type(self).__new__(type(self))
-            worker.__dict__.update(self.__dict__, n_jobs=1)
-            return _dask.lazily(partial(worker._each_output, method, arguments), X)  # type: ignore[no-any-return]
-        x = state.columns.matrix(X, type(self).__name__)
+    def _of_matrix(self, x: Floats, method: str, arguments: tuple[Any, ...]) -> Array:
+        state = self._state
         results = [getattr(model, method)(x, *arguments, self.n_jobs) for model in state.models]
         return results[0] if state.flat else np.stack(results, axis=1)
+
+    def _over_rows(self, X: Any, work: str, *arguments: Any) -> Array:
+        """Our method `work` on any rows, in one piece or several, as the core's columns."""
+        state = self._state
+        if type(X) is not np.ndarray:
+            if is_dask(X):
+                from sievefit._tables import dask as _dask
+
+                no_rows = np.empty((0, len(state.columns.sources)))
+                shape = getattr(self, work)(no_rows, *arguments).shape[1:]
+                state.columns.matrix(_dask.example(X), type(self).__name__)
+                each = partial(self._worker()._over_piece, work, arguments)
+                return _dask.lazily(each, shape, X)  # type: ignore[no-any-return]
+            if issparse(X):
+                blocks = sparse.blocks(X)
+                return np.concatenate([self._over_piece(work, arguments, b) for _, b in blocks])
+            if is_files(X) or isinstance(X, Iterator):
+                return self._over_stream(Stream(X), work, arguments)
+        x = state.columns.matrix(X, type(self).__name__)
+        if len(x) >= MANY_ROWS and state.columns.has_levels:
+            _warn_of_strangers(state, x)
+        return getattr(self, work)(x, *arguments)  # type: ignore[no-any-return]
+
+    def _over_piece(self, work: str, arguments: tuple[Any, ...], X: Any) -> Array:
+        return self._over_rows(X, work, *arguments)
+
+    def _over_stream(self, stream: Stream, work: str, arguments: tuple[Any, ...]) -> Array:
+        no_rows = np.empty((0, len(self._state.columns.sources)))
+        results = [getattr(self, work)(no_rows, *arguments)]
+        for name, batch in stream:
+            try:
+                results.append(self._over_rows(batch, work, *arguments))
+            except (TypeError, ValueError) as error:
+                raise blame(name, error) from error
+        return np.concatenate(results)
+
+    def _worker(self) -> Self:
+        """A copy for Dask's tasks, so that a later fit does not change what is already promised."""
+        worker = type(self).__new__(type(self))
+        worker.__dict__.update(self.__dict__, n_jobs=1)
+        return worker
 
     def predict(self, X: Any) -> Array:
         """The predictions, of shape (rows,) or (rows, outputs). For Dask input they stay lazy."""
@@ -75,7 +135,17 @@ class BaseRegressor(FittingRegressor):
         They are in the units of X and y, with dates in seconds. A categorical column has NaN; a
         missing value, or a prediction that is truncated, has zero.
         """
-        return self._each_output("gradient", (), X)
+        return self._each_output("gradient", (), X)[..., : self.n_features_in_]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R². With Dask, y may name a column of X."""
+        if is_dask(X):
+            from sievefit._tables import dask as _dask
+
+            truth, found, sample_weight = _dask.scored(self._worker().predict, X, y, sample_weight)
+        else:
+            found, truth = self.predict(X), targets(y)[0]
+        return float(r2_score(truth, found, sample_weight=sample_weight))
 
     def effect(
         self, X: Any, columns: Any, *, points: int = 50, level: float | None = 0.9, output: int = 0
@@ -85,6 +155,10 @@ class BaseRegressor(FittingRegressor):
         The result has `values` (a grid for each column), `mean`, and `band`: the mean ends of the
         prediction intervals at `level`.
         """
+        if is_dask(X):
+            from sievefit._tables import dask as _dask
+
+            X = _dask.some_rows(X, _EFFECT_ROWS)
         return _effects.effect(self._state, X, columns, points, level, output, self._jobs())
 
     def summary(self) -> str:
@@ -98,30 +172,6 @@ class BaseRegressor(FittingRegressor):
         of its column), the `columns` that it uses, and `term`, which says where it acts.
         """
         return _terms.table(self._state)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model to exactly `path`, whole or not at all, for `sievefit.load`."""
-        parameters = self.get_params(deep=False).items()
-        name = next(base for base in type(self).__mro__ if base.__module__.startswith("sievefit."))
-        content = {
-            "estimator": name.__name__,
-            "parameters": {key: _parameters.plain(value) for key, value in parameters},
-            "fitted": self._state.tree(),
-        }
-        data, target = _container.pack(content), Path(path).resolve()
-        draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
-            with draft.open("xb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        except OSError as error:
-            raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-        finally:
-            draft.unlink(missing_ok=True)
 
     def to_onnx(self) -> "onnx.ModelProto":
         """`predict` as an ONNX model in double precision. It needs the `onnx` extra.
@@ -148,13 +198,21 @@ class BaseRegressor(FittingRegressor):
             raise AttributeError("X had no column names in fit")
         return np.array(self._state.columns.names, dtype=object)
 
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: None) -> None:
+        """shap clears the names of its own copy, before it sends arrays."""
+        if names is not None:
+            raise AttributeError("feature_names_in_ comes from fit, and can only be set to None")
+        columns = replace(self._state.columns, labels=None, named=False)
+        self._fitted = replace(self._state, columns=columns)
+
     @property
     def feature_importances_(self) -> Array:
         """Each column's share of the total effect on the predictions, averaged over outputs."""
         shares = [report["importances"] for report in self._state.reports]
         if not all(shares):
             raise AttributeError("this fit held no rows out, so it has no importances")
-        return np.asarray(np.mean(shares, axis=0))
+        return self._state.columns.by_column(np.mean(shares, axis=0))
 
     @property
     def n_terms_(self) -> int:

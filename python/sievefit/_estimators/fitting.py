@@ -1,10 +1,12 @@
 """What all the estimators share in fitting: parameters and data on their way to the core."""
 
 import math
+import time
 from collections.abc import Callable
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_random_state
 
@@ -12,15 +14,12 @@ from sievefit import _checks, _sievefit
 from sievefit._estimators.progress import progress_bar
 from sievefit._files.fitted import Fitted
 from sievefit._files.parameters import Unsaved
-from sievefit._tables.batches import (
-    Layout,
-    Progress,
-    Stream,
-    StreamSource,
-    is_stream,
-    training_from,
-)
-from sievefit._tables.columns import Columns, as_frame
+from sievefit._tables import sparse
+from sievefit._tables.batches import Layout, Progress, StreamSource, is_stream, training_from
+from sievefit._tables.columns import Columns
+from sievefit._tables.containers import as_frame, as_table
+from sievefit._tables.learner import Learner, ReadingChanged, Wishes, known_codes
+from sievefit._tables.stream import Stream
 from sievefit._tables.training import Training, in_memory
 
 Bound: TypeAlias = str | float | tuple[float | None, float | None] | Callable[[float], float] | None
@@ -28,7 +27,8 @@ Seed: TypeAlias = int | np.random.RandomState | None
 
 
 def is_dask(X: Any) -> bool:
-    return hasattr(type(X), "__dask_graph__")
+    """Not so an xarray or another wrapper, which has Dask's protocol but not its partitions."""
+    return hasattr(type(X), "__dask_graph__") and type(X).__module__.startswith("dask")
 
 
 def _interval(bound: Any) -> tuple[float, float]:
@@ -46,13 +46,20 @@ def _interval(bound: Any) -> tuple[float, float]:
     return -size, size
 
 
-def _known_levels(models: list[_sievefit.Model], training: Training) -> list[tuple[float, str]]:
-    if not training.codes:
-        return []
-    parts = (part for model in models for part in model.state()["sum"]["parts"])
-    transforms = (each["transform"] for part in parts for each in part["encoder"]["inputs"])
-    known = {code for each in transforms if "levels" in each for code in each["levels"]["codes"]}
-    return sorted((code, str(level)) for level, code in training.codes.items() if code in known)
+def _named_columns(training: Training, models: list[_sievefit.Model]) -> Columns:
+    """The columns, with the names of the levels that the models know."""
+    columns = training.columns
+    if not (isinstance(training.reader, Learner) and columns.has_levels):
+        return columns
+    return training.reader.named(known_codes(model.state() for model in models))
+
+
+def _with_less_time(settings: dict[str, Any], spent: float) -> dict[str, Any]:
+    """A solver's settings, with some of any `max_time` among them already spent."""
+    less = {k: _with_less_time(v, spent) if isinstance(v, dict) else v for k, v in settings.items()}
+    if less.get("max_time") is not None:
+        less["max_time"] = max(less["max_time"] - spent, 1e-9)
+    return less
 
 
 class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -80,14 +87,16 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Whether the fit makes one pass for each output, so that an iterator will do."""
         return False
 
+    def _wishes(self) -> Wishes:
+        reader = "a literal fit" if self._is_literal() else "this kernel"
+        return Wishes(
+            getattr(self, "categorical_features", None),
+            getattr(self, "periodic", None),
+            reader if self._reads_raw_columns() else None,
+        )
+
     def _learn_columns(self, X: Any) -> Columns:
-        categorical = getattr(self, "categorical_features", None)
-        columns = Columns.learn(X, categorical, getattr(self, "periodic", None))
-        if self._reads_raw_columns() and "category" in columns.kinds:
-            name = columns.names[columns.kinds.index("category")]
-            reader = "a literal fit" if self._is_literal() else "this kernel"
-            raise ValueError(f"column {name!r} is a category; {reader} takes only numbers")
-        return columns
+        return Learner(as_table(X), self._wishes(), type(self).__name__, is_all=True).columns
 
     def _jobs(self) -> int | None:
         if self.n_jobs == 0:
@@ -119,16 +128,17 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if callable(self.bound):
             rows = reports[0]["weight" if self._is_literal() else "rows"]
             models = [model.truncated(_interval(float(self.bound(rows)))) for model in models]
-        levels = _known_levels(models, training)
-        self._fitted = Fitted(
-            training.columns, training.outputs, training.flat, models, reports, levels
-        )
+        columns = _named_columns(training, models)
+        for details in (report["details"] for report in reports if "widths" in report["details"]):
+            details["widths"] = details["widths"][: len(columns.names)]
+        levels = sorted({pair for each in columns.readings for pair in each.levels.items()})
+        self._fitted = Fitted(columns, training.outputs, training.flat, models, reports, levels)
         return self
 
     def _training(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, progress: Progress | None
     ) -> Training:
-        owner = type(self).__name__
+        owner, wishes, jobs = type(self).__name__, self._wishes(), self._jobs()
         if is_dask(X):
             from sievefit._tables import dask as _dask
 
@@ -137,36 +147,53 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 first,
                 layout,
                 self.cv,
-                self._learn_columns,
+                wishes,
                 owner,
-                lambda reader, codes: _dask.DaskSource(batches, reader, codes, progress),
+                lambda reader, learner: _dask.DaskSource(batches, reader, learner, progress),
             )
         if is_stream(X, y):
             layout = Layout(y, sample_weight, groups)
-            stream, jobs = Stream(X), self._jobs()
+            stream = Stream(X)
             if not self._reads_rows_once():
                 stream.require_rereading()
             training = training_from(
                 stream.first(),
                 layout,
                 self.cv,
-                self._learn_columns,
+                wishes,
                 owner,
-                lambda reader, codes: StreamSource(stream, reader, codes, jobs, progress),
+                lambda reader, learner: StreamSource(stream, reader, learner, jobs, progress),
             )
             if len(training.outputs) > 1:
                 stream.require_rereading()
             return training
-        if isinstance(y, str) and as_frame(X) is not None:
-            X, y, sample_weight, groups = Layout(y, sample_weight, groups).parts(X)
-        return in_memory(X, y, sample_weight, groups, self.cv, self._learn_columns(X), owner)
+        if isinstance(y, str) and (frame := as_frame(X)) is not None:
+            X, y, sample_weight, groups = Layout(y, sample_weight, groups).parts(frame)
+        table = as_table(sparse.stand_in(X) if issparse(X) else X)
+        learner = Learner(table, wishes, owner, is_all=True)
+        rows = X if issparse(X) else table
+        return in_memory(rows, y, sample_weight, groups, self.cv, learner, owner, jobs)
+
+    def _fit_outputs(
+        self, training: Training, start: float, progress: Progress | None
+    ) -> list[tuple[_sievefit.Model, dict[str, Any]]]:
+        outputs, jobs = len(training.outputs), self._jobs()
+        solver = _with_less_time(self._solver(training), (time.monotonic() - start) / outputs)
+        if series := solver.get("series"):
+            # The user states these for their own columns, and not for any second readings.
+            for key in ("basis", "domain"):
+                series[key] += [None] * (len(training.columns.sources) - len(series[key]))
+        return [
+            _sievefit.fit(training.rows(k), self._task(training, k), solver, jobs, progress)
+            for k in range(outputs)
+        ]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fits the model.
 
         Parameters
         ----------
-        X : array or data frame of shape (rows, columns)
+        X : array, sparse matrix or data frame of shape (rows, columns)
             Or data too large for memory: a Parquet path, a pyarrow dataset, a Dask collection, or
             any iterable of batches that can be read again. A batch is a data frame, or a tuple
             ``(X, y)`` that may go on with weights and groups.
@@ -177,14 +204,13 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         groups : array of shape (rows,), optional
             Rows of one group are held out together. A name, if y is.
         """
-        jobs = self._jobs()
+        start = time.monotonic()
         with progress_bar(type(self).__name__, self.verbose) as progress:
             training = self._training(X, y, sample_weight, groups, progress)
-            solver = self._solver(training)
-            results = [
-                _sievefit.fit(training.rows(k), self._task(training, k), solver, jobs, progress)
-                for k in range(len(training.outputs))
-            ]
+            try:
+                results = self._fit_outputs(training, start, progress)
+            except ReadingChanged:
+                results = self._fit_outputs(training, start, progress)
         return self._adopt(training, results)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -193,4 +219,5 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = not self._reads_raw_columns()
+        tags.input_tags.sparse = True
         return tags

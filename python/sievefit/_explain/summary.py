@@ -5,6 +5,7 @@ from typing import Any
 
 from sievefit._files.fitted import Fitted
 from sievefit._sievefit import Model
+from sievefit._tables.columns import Columns
 
 _STOPS = {
     "complete": "every size asked for was tried",
@@ -25,7 +26,21 @@ class Summary(str):
         return str(self)
 
 
-def _output(model: Model, report: dict[str, Any], names: list[str]) -> Iterator[str]:
+def _readings(columns: Columns) -> Iterator[str]:
+    """How each column was read, with those that were read alike on one line."""
+    alike: dict[str, list[str]] = {}
+    for reading in columns.readings:
+        alike.setdefault(reading.description(), []).append(reading.name)
+    yield "read as"
+    width = max(map(len, alike))
+    for description, names in alike.items():
+        # Only plain numbers go without saying.
+        shown = names[:_COLUMNS] if description == "numbers" else names
+        more = f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else ""
+        yield f"  {description:{width}}  {', '.join(shown)}{more}"
+
+
+def _output(model: Model, report: dict[str, Any], columns: Columns) -> Iterator[str]:
     state, path = model.state(), report["path"]
     parts = []
     for part in state["sum"]["parts"]:
@@ -46,7 +61,8 @@ def _output(model: Model, report: dict[str, Any], names: list[str]) -> Iterator[
         for each in tried:
             yield f"  {each['solver']:8} {each['rmse']:13.4g}  {each['weight']:6.2f}  {each['why']}"
     if report["importances"]:
-        ranked = sorted(zip(report["importances"], names, strict=True), key=lambda pair: -pair[0])
+        shares = columns.by_column(report["importances"])
+        ranked = sorted(zip(shares, columns.names, strict=True), key=lambda pair: -pair[0])
         yield "  importance  column"
         yield from (f"  {share:10.3f}  {name}" for share, name in ranked[:_COLUMNS])
         if len(ranked) > _COLUMNS:
@@ -58,5 +74,5 @@ def summary(title: str, fitted: Fitted) -> Summary:
     names = fitted.columns.names
     lines = [f"{title} on {fitted.reports[0]['rows']:,} rows and {len(names)} columns"]
     for name, model, report in zip(fitted.outputs, fitted.models, fitted.reports, strict=True):
-        lines += [name, *_output(model, report, names)]
-    return Summary("\n".join(lines))
+        lines += [name, *_output(model, report, fitted.columns)]
+    return Summary("\n".join([*lines, *_readings(fitted.columns)]))

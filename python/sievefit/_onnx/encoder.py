@@ -1,6 +1,5 @@
 """The encoder's transforms as ONNX nodes. Every column and feature has shape (rows, 1)."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,22 +16,20 @@ def _spline(x: Value, spline: dict[str, Any]) -> Value:
     return x.op("IsNaN").op("Where", 0.0, feature)
 
 
-def _levels(x: Value, levels: dict[str, Any], texts: Mapping[float, str] | None) -> list[Value]:
+def _levels(x: Value, levels: dict[str, Any]) -> list[Value]:
     codes, table = levels["codes"], np.reshape(levels["table"], (-1, levels["width"]))
-    rows = [row for row, code in enumerate(codes) if texts is None or code in texts]
-    keys: dict[str, Any] = (
-        {"keys_tensor": onnx.numpy_helper.from_array(np.array(codes, dtype=np.float64))}
-        if texts is None
-        else {"keys_strings": [texts[codes[row]] for row in rows]}
-    )
     row = x.op(
-        "LabelEncoder", domain="ai.onnx.ml", values_int64s=rows, default_int64=len(codes), **keys
+        "LabelEncoder",
+        domain="ai.onnx.ml",
+        keys_tensor=onnx.numpy_helper.from_array(np.array(codes, dtype=np.float64)),
+        values_int64s=list(range(len(codes))),
+        default_int64=len(codes),
     )
     return [x.graph.op("Gather", feature, row) for feature in table.T]
 
 
-def features(x: Value, transform: Any, texts: Mapping[float, str] | None) -> list[Value]:
-    """The features of one column. For a column of strings, `texts` has each code's string."""
+def features(x: Value, transform: Any) -> list[Value]:
+    """The features of one of the core's columns."""
     match transform:
         case "identity":
             return [x]
@@ -42,6 +39,8 @@ def features(x: Value, transform: Any, texts: Mapping[float, str] | None) -> lis
             return [_spline(x, spline)]
         case {"circle": {"period": period}}:
             angle = x.op("Mod", period, fmod=1) / period * (2 * np.pi)
-            return [x.op("IsNaN").op("Where", 0.0, angle.op(kind)) for kind in ("Cos", "Sin")]
+            # Older runtimes have no cosine in double precision.
+            waves = [(angle + np.pi / 2).op("Sin"), angle.op("Sin")]
+            return [x.op("IsNaN").op("Where", 0.0, wave) for wave in waves]
         case _:
-            return _levels(x, transform["levels"], texts)
+            return _levels(x, transform["levels"])

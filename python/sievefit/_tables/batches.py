@@ -1,17 +1,18 @@
-"""Training rows that arrive in batches: from Parquet files, or any iterable."""
+"""Training rows that arrive in batches: from Parquet files, Dask, or any iterable."""
 
-import os
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from sievefit._sievefit import Reduction
-from sievefit._tables.columns import Columns, as_frame
+from sievefit._tables.columns import Columns, places_of
+from sievefit._tables.containers import Table, as_frame, as_table, is_records
+from sievefit._tables.learner import Learner, ReadingChanged, Wishes, count
+from sievefit._tables.stream import Stream, blame, is_files
+from sievefit._tables.tally import Tally
 from sievefit._tables.training import Training, group_keys, targets, weights
-from sievefit._tables.values import Codes
 
 Progress = Callable[[str, int, int | None], object]
 
@@ -19,6 +20,21 @@ Progress = Callable[[str, int, int | None], object]
 def is_column_names(y: Any) -> bool:
     listed = isinstance(y, list | tuple) and len(y) > 0 and all(isinstance(n, str) for n in y)
     return listed or isinstance(y, str)
+
+
+def is_stream(X: Any, y: Any) -> bool:
+    if is_files(X) or isinstance(X, Iterator):
+        return True
+    if hasattr(X, "shape") or not isinstance(X, Iterable) or isinstance(X, Mapping):
+        return False
+    if isinstance(X, list | tuple) and X and y is not None:
+        # A list of rows is one table, even if its y is a list of text.
+        first = X[0]
+        if isinstance(first, list | tuple | np.ndarray):
+            return False
+        if is_records(X) and not any(np.ndim(value) for value in first.values()):
+            return False
+    return y is None or is_column_names(y)
 
 
 @dataclass(frozen=True)
@@ -41,24 +57,50 @@ class Layout:
             if value is not None and (self.y is None or not isinstance(value, str)):
                 raise TypeError(f"for data in files or batches, {name} must name a column, like y")
 
-    def parts(self, batch: Any) -> tuple[Any, Any, Any, Any]:
+    def parts(self, batch: Any) -> tuple[Table, Any, Any, Any]:
         """X, y, weights and groups; the last two may be None."""
         if self.y is None:
             if not (isinstance(batch, tuple | list) and 2 <= len(batch) <= 4):
                 raise TypeError("a batch must be a tuple (X, y), unless y names its target column")
             X, y, sample_weight, groups = (*batch, None, None)[:4]
-            return X, y, sample_weight, groups
+            return as_table(X), y, sample_weight, groups
         frame = as_frame(batch)
         if frame is None:
             raise TypeError(f"y names columns, so a batch must be a data frame, not {type(batch)}")
         outputs = [self.y] if isinstance(self.y, str) else list(self.y)
         extras = (self.sample_weight, self.groups)
-        taken = {*outputs, *filter(None, extras)}
-        if absent := sorted(taken.difference(frame.columns)):
-            raise ValueError(f"there is no column {', '.join(map(repr, absent))}")
-        y = frame[self.y].to_native() if isinstance(self.y, str) else frame[outputs].to_native()
-        sample_weight, groups = (name and frame[name].to_numpy() for name in extras)
-        return frame.drop(list(taken)).to_native(), y, sample_weight, groups
+        names = [*outputs, *(name for name in extras if name is not None)]
+        places = dict(
+            zip(names, places_of(names, frame.labels or [], "there is no column"), strict=True)
+        )
+        if isinstance(self.y, str):
+            y = frame.column(places[self.y])
+        else:
+            y = frame.take([places[name] for name in outputs])
+        sample_weight, groups = (None if n is None else frame.column(places[n]) for n in extras)
+        rest = sorted(set(range(frame.width)).difference(places.values()))
+        return frame.take(rest), y, sample_weight, groups
+
+
+@dataclass
+class Findings:
+    """What the first pass learns of the columns."""
+
+    tallies: list[Tally] = field(default_factory=list)
+    refusal: Exception | None = None
+    """Why a batch did not suit the provisional reading. Another reading may suit them all."""
+
+    def merge(self, other: "Findings") -> None:
+        """Leaves `other` as it is."""
+        self.tallies = self.tallies or [Tally() for _ in other.tallies]
+        for tally, more in zip(self.tallies, other.tallies, strict=False):
+            tally.merge(more)
+        self.refusal = self.refusal or other.refusal
+
+    def settle(self, learner: Learner) -> None:
+        learner.settle(self.tallies)
+        if self.refusal:
+            raise self.refusal
 
 
 @dataclass(frozen=True)
@@ -73,114 +115,78 @@ class Reader:
     owner: str
 
     def add(
-        self, sums: Reduction, batch: Any, first_row: int, codes: Codes, n_jobs: int | None
+        self,
+        sums: Reduction,
+        named_batch: tuple[str, Any],
+        first_row: int,
+        findings: Findings | None,
+        n_jobs: int | None,
     ) -> int:
         """Returns the number of rows in the batch."""
-        X, y, sample_weight, groups = self.layout.parts(batch)
-        x, matrix = self.columns.matrix(X, self.owner, codes), targets(y)[0]
+        name, batch = named_batch
+        try:
+            table, y, sample_weight, groups = self.layout.parts(batch)
+            if findings is not None:
+                findings.merge(Findings(count(self.columns, table, self.owner)))
+                self._refuse_new_columns(table)
+            try:
+                x = self.columns.matrix(table, self.owner)
+            except ValueError as error:
+                if findings is None:
+                    raise
+                findings.refusal = findings.refusal or blame(name, error)
+                return table.rows
+            keys = self._keys(groups, first_row, len(x))
+            sums.add((x, self._target(y), weights(sample_weight, len(x)), keys), n_jobs)
+        except (TypeError, ValueError) as error:
+            raise blame(name, error) from error
+        return len(x)
+
+    def _refuse_new_columns(self, table: Table) -> None:
+        if table.labels and table.width > len(self.columns.names):
+            labels = list(map(str, table.labels))
+            places_of(labels, self.columns.labels or [], "the rows before it lack the columns")
+
+    def _target(self, y: Any) -> Any:
+        matrix = targets(y)[0]
         if matrix.shape[1] != self.outputs:
             raise ValueError(f"y has {matrix.shape[1]} columns, but began with {self.outputs}")
+        return matrix[:, self.output : self.output + 1]
+
+    def _keys(self, groups: Any, first_row: int, rows: int) -> Any:
         if (groups is not None) != (self.split == "groups"):
             raise ValueError("groups must come with every batch or with none")
-        keys = None if groups is None else group_keys(groups)
         if self.split == "blocks":
-            keys = np.arange(first_row, first_row + len(x), dtype=np.float64)[:, None]
-        target = matrix[:, self.output : self.output + 1]
-        sums.add((x, target, weights(sample_weight, len(x)), keys), n_jobs)
-        return len(x)
+            return np.arange(first_row, first_row + rows, dtype=np.float64)[:, None]
+        return None if groups is None else group_keys(groups)
 
 
 def training_from(
     first: Any,
     layout: Layout,
     cv: Any,
-    learn_columns: Callable[[Any], Columns],
+    wishes: Wishes,
     owner: str,
-    source: Callable[[Reader, Codes], Any],
+    source: Callable[[Reader, Learner], Any],
 ) -> Training:
     """The rows of `source`, whose batches look like `first`."""
-    X, y, _, groups = layout.parts(first)
+    table, y, _, groups = layout.parts(first)
     if not isinstance(cv, str) or cv not in ("auto", "blocks"):
         raise ValueError('for data in files or batches, cv must be "auto" or "blocks"')
     if cv == "blocks" and groups is not None:
         raise ValueError('for data in files or batches, cv="blocks" cannot go with groups')
     split = "blocks" if cv == "blocks" else "random" if groups is None else "groups"
-    columns, (_, outputs, flat), codes = learn_columns(X), targets(y), Codes()
-    if isinstance(layout.y, str):
-        outputs = [layout.y]
+    learner = Learner(table, wishes, owner, is_all=False)
+    if layout.y is None:
+        _, outputs, flat = targets(y)
+    else:
+        flat = isinstance(layout.y, str)
+        outputs = [layout.y] if isinstance(layout.y, str) else list(layout.y)
 
     def rows(output: int) -> Any:
-        return source(Reader(layout, columns, len(outputs), output, split, owner), codes)
+        return source(Reader(layout, learner.columns, len(outputs), output, split, owner), learner)
 
-    return Training(columns, outputs, flat, split, rows, codes)
-
-
-def blame(name: str, error: Exception) -> Exception:
-    """The error again, naming the batch."""
-    kind = next((k for k in (TypeError, OSError) if isinstance(error, k)), ValueError)
-    return kind(f"{name}: {error}")
-
-
-def _is_dataset(X: Any) -> bool:
-    module = sys.modules.get("pyarrow.dataset")
-    return module is not None and isinstance(X, module.Dataset)
-
-
-def is_stream(X: Any, y: Any) -> bool:
-    if isinstance(X, str | os.PathLike | Iterator) or _is_dataset(X):
-        return True
-    if hasattr(X, "shape"):
-        return False
-    return isinstance(X, Iterable) and (y is None or is_column_names(y))
-
-
-class Stream:
-    """Batches, each with a name for errors. Every reading must give the same number of rows."""
-
-    def __init__(self, X: Any) -> None:
-        self.rows: int | None = None
-        self.source = X
-        self.ahead: Iterator[tuple[str, Any]] | None = None
-        if isinstance(X, str | os.PathLike):
-            import pyarrow.dataset
-
-            self.source = pyarrow.dataset.dataset(X, format="parquet", partitioning="hive")
-
-    def require_rereading(self) -> None:
-        if isinstance(self.source, Iterator):
-            raise TypeError(
-                "this fit reads the rows more than once, and an iterator can be read only once; "
-                "pass a list of batches, a Parquet path, or an object whose __iter__ starts anew"
-            )
-
-    def _read(self) -> Iterator[tuple[str, Any]]:
-        name = "batch 0"
-        try:
-            if not _is_dataset(self.source):
-                for number, batch in enumerate(self.source):
-                    yield name, batch
-                    name = f"batch {number + 1}"
-                return
-            from sievefit._tables.parquet import pieces
-
-            for name, read in pieces(self.source):
-                yield from ((name, table) for table in read())
-        except Exception as error:
-            raise blame(name, error) from error
-
-    def first(self) -> Any:
-        """The first batch. The next reading carries on from it, so that none is read twice."""
-        batches = self._read()
-        ahead = [next(batches, None)]
-        if ahead[0] is None:
-            raise ValueError("the source has no batches")
-        batch = ahead[0][1]
-        self.ahead = (item for part in (ahead, batches) for item in part if item is not None)
-        return batch
-
-    def __iter__(self) -> Iterator[tuple[str, Any]]:
-        ahead, self.ahead = self.ahead, None
-        return ahead or self._read()
+    return Training(learner, outputs, flat, split, rows)
 
 
 @dataclass(frozen=True)
@@ -189,17 +195,14 @@ class StreamSource:
 
     stream: Stream
     reader: Reader
-    codes: Codes
+    learner: Learner
     n_jobs: int | None
     progress: Progress | None
 
     def reduce(self, sums: Reduction) -> Reduction:
-        rows = 0
-        for name, batch in self.stream:
-            try:
-                rows += self.reader.add(sums, batch, rows, self.codes, self.n_jobs)
-            except (TypeError, ValueError) as error:
-                raise blame(name, error) from error
+        rows, findings = 0, Findings() if self.learner.tallies is None else None
+        for batch in self.stream:
+            rows += self.reader.add(sums, batch, rows, findings, self.n_jobs)
             if self.progress:
                 self.progress("rows", rows, self.stream.rows)
         if self.stream.rows not in (None, rows):
@@ -208,4 +211,14 @@ class StreamSource:
                 "it must give the same rows each time that it is read"
             )
         self.stream.rows = rows
+        try:
+            if findings is not None:
+                findings.settle(self.learner)
+        except ReadingChanged as change:
+            if not isinstance(self.stream.source, Iterator):
+                raise
+            raise ValueError(
+                f"column {change.args[0]!r} changes its type after the first batch, and an "
+                "iterator can be read only once; give it one type, or pass a list of batches"
+            ) from None
         return sums

@@ -1,191 +1,273 @@
-"""A table's columns: their names and kinds, and the conversion of any table to a float matrix."""
+"""A table's columns: the reading of each, and the one conversion of any table to floats."""
 
-import datetime
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from sievefit import _checks
-from sievefit._tables.values import Codes, Floats, dense, is_missing, numbers, series_numbers
+from sievefit._tables.containers import Table, as_table
+from sievefit._tables.reading import Holds, Kind, Reading
+from sievefit._tables.values import Codes, Floats, numbers
+from sievefit._tables.vectors import Distinct, is_instance
 
-Kind = str | dict[str, float]
-"""As the core reads it: "number", "time", "category" or {"periodic": period}."""
-
+# Up to this many rows are read value by value, which spares a library's cost for each column.
 _FEW_ROWS = 32
+# So many rows would hardly all be of new levels by chance.
+MANY_ROWS = 50
 
 
-def as_frame(table: Any) -> nw.DataFrame[Any] | None:
-    if isinstance(table, np.ndarray):
-        return None
-    frame = nw.from_native(table, eager_only=True, pass_through=True)
-    return frame if isinstance(frame, nw.DataFrame) else None
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(map(repr, names[:10])) + f" and {len(names) - 10} more" * (len(names) > 10)
 
 
-def series_of(frame: nw.DataFrame[Any]) -> list[Any]:
-    return list(frame.iter_columns())
+def _are_positions(labels: Sequence[Any]) -> bool:
+    return all(str(label) == str(k) for k, label in enumerate(labels))
 
 
-def _as_table(X: Any) -> NDArray[Any]:
-    array = dense(X, "X")
-    if array.ndim != 2:
-        raise ValueError(
-            f"X must have two dimensions, not shape {array.shape}. Reshape your data with "
-            "X.reshape(-1, 1) if it has one column, or X.reshape(1, -1) if it is one row."
-        )
-    return array
-
-
-def _array_kind(values: NDArray[Any]) -> Kind:
-    if values.dtype.kind == "O":
-        if any(isinstance(value, str | bytes) for value in values):
-            return "category"
-        first = next((value for value in values if not is_missing(value)), None)
-        return "time" if isinstance(first, datetime.date | np.datetime64) else "number"
-    return {"M": "time", "S": "category", "T": "category", "U": "category"}.get(
-        values.dtype.kind, "number"
-    )
-
-
-def _series_kind(series: nw.Series[Any]) -> Kind:
-    if series.dtype in (nw.String, nw.Categorical, nw.Enum):
-        return "category"
-    if series.dtype in (nw.Datetime, nw.Date):
-        return "time"
-    return "number" if series.dtype.is_numeric() else _array_kind(series.to_numpy())
+def places_of(wanted: Sequence[str], labels: Sequence[Any], complaint: str) -> list[int]:
+    """Where each of `wanted` is among `labels`. The label 2020 is also "2020"."""
+    given = list(map(str, labels))
+    places = {label: k for k, label in enumerate(given)}
+    if absent := [label for label in wanted if label not in places]:
+        raise ValueError(f"{complaint} {_listed(absent)}")
+    if len(places) < len(given):
+        counts = Counter(given)
+        if repeated := [label for label in dict.fromkeys(wanted) if counts[label] > 1]:
+            raise ValueError(f"X has more than one column named {_listed(repeated)}")
+    return [places[label] for label in wanted]
 
 
 @dataclass(frozen=True)
 class Columns:
-    names: list[str]
-    kinds: list[Kind]
-    types: list[str]
-    """The kinds that the values themselves have, before the user's say."""
+    """The user's columns. The core gets one for each, and then the levels of those read twice."""
+
+    readings: list[Reading]
+    labels: list[str] | None
+    """The text of each column's label, by which later frames are matched; None for an array."""
     named: bool
-    """Whether the names are the user's, and so are matched in later frames."""
+    """Whether the labels are all strings, which scikit-learn counts as names."""
 
     @classmethod
-    def learn(
-        cls,
-        X: Any,
-        categorical: Iterable[int | str] | None = None,
-        periodic: Mapping[int | str, float] | None = None,
-    ) -> Self:
-        frame = as_frame(X)
-        if frame is None:
-            kinds = [_array_kind(values) for values in _as_table(X).T]
-        else:
-            kinds = [_series_kind(series) for series in series_of(frame)]
-        if not kinds:
+    def of(cls, table: Table) -> Self:
+        """The columns of `table`, as if all held numbers."""
+        if table.width == 0:
             raise ValueError(
-                f"X has 0 feature(s) (shape={np.shape(X)}) while a minimum of 1 is required."
+                f"X has 0 feature(s) (shape={(table.rows, 0)}) while a minimum of 1 is required."
             )
-        given = [] if frame is None else list(frame.columns)
-        named = bool(given) and all(isinstance(name, str) for name in given)
-        names = given if named else [f"x{k}" for k in range(len(kinds))]
-        columns = cls(names, kinds, list(map(str, kinds)), named)
+        labels, named = None, False
+        if table.labels is not None:
+            labels = list(map(str, table.labels))
+            named = all(isinstance(label, str) for label in table.labels)
+            places_of(labels, labels, "")
+        unlabelled = labels is None or (not named and _are_positions(labels))
+        names = [f"x{k}" for k in range(table.width)] if unlabelled or not labels else labels
+        return cls([Reading(name) for name in names], labels, named)
 
-        if isinstance(categorical, str):
-            raise TypeError("categorical_features must be a list of columns, not one name")
-        chosen: Sequence[Any] = [] if categorical is None else list(categorical)
-        if len(chosen) == len(kinds) and all(isinstance(k, bool | np.bool_) for k in chosen):
-            chosen = np.flatnonzero(chosen).tolist()
-        for column in chosen:
-            kinds[columns.index(column, "categorical_features")] = "category"
-        if not isinstance(periodic, Mapping | None):
-            raise TypeError(f"periodic must map columns to periods, not {periodic!r}")
-        for column, period in (periodic or {}).items():
-            k = columns.index(column, "periodic")
-            if kinds[k] == "category":
-                raise ValueError(f"column {column!r} is a category, so it cannot be periodic")
-            kinds[k] = {"periodic": _checks.positive(f"the period of {column!r}", period)}
-        return columns
+    @cached_property
+    def names(self) -> list[str]:
+        return [reading.name for reading in self.readings]
 
-    def index(self, column: int | str, where: str) -> int:
-        """The position of a column that is given by name or position."""
-        if isinstance(column, str) and column in self.names:
-            return self.names.index(column)
+    @cached_property
+    def kinds(self) -> list[Kind]:
+        """The kind of each of the user's columns, as the core reads it."""
+        return [reading.kind for reading in self.readings]
+
+    @cached_property
+    def types(self) -> list[str]:
+        """What each of the user's columns holds: "number", "time" or "category"."""
+        types = {"date": "time", "text": "category", "anything": "category"}
+        return [types.get(reading.holds, "number") for reading in self.readings]
+
+    @cached_property
+    def sources(self) -> list[int]:
+        """For each of the core's columns, the user's column that it comes from."""
+        twice = [k for k, reading in enumerate(self.readings) if reading.use == "both"]
+        return [*range(len(self.readings)), *twice]
+
+    def described(self) -> list[dict[str, Any]]:
+        """The core's columns."""
+        kinds = self.kinds + ["category"] * (len(self.sources) - len(self.kinds))
+        pairs = zip(self.sources, kinds, strict=True)
+        return [{"name": self.names[k], "kind": kind} for k, kind in pairs]
+
+    def index(self, column: Any, where: str) -> int:
+        """The position of a column that is given by position, or else by its label."""
         whole = isinstance(column, int | np.integer) and not isinstance(column, bool)
         if whole and 0 <= int(column) < len(self.names):
             return int(column)
+        if str(column) in self.names:
+            return self.names.index(str(column))
         raise ValueError(f"{where} names column {column!r}, which X does not have")
 
-    def described(self) -> list[dict[str, Any]]:
-        """The columns as the core reads them."""
-        pairs = zip(self.names, self.kinds, strict=True)
-        return [{"name": name, "kind": kind} for name, kind in pairs]
-
-    def _check_width(self, width: int, owner: str) -> None:
-        if width != len(self.names):
+    def places(self, table: Table, owner: str) -> Sequence[int]:
+        """Where each of our columns is in `table`."""
+        given, ours = table.labels, self.labels
+        if given is not None and ours is not None and given != ours:
+            has_names = any(isinstance(label, str) for label in given)
+            if _are_positions(ours) and not self.named:
+                by_label = not has_names or set(ours) <= set(map(str, given))
+            else:
+                by_label = has_names or not _are_positions(given)
+                by_label &= has_names or not self.named or not set(ours).isdisjoint(map(str, given))
+                by_label |= set(ours) <= set(map(str, given))
+            if by_label:
+                return places_of(ours, given, "X lacks columns seen in fit:")
+        if table.width != len(self.readings):
             raise ValueError(
-                f"X has {width} features, but {owner} is expecting {len(self.names)} features "
-                "as input."
+                f"X has {table.width} features, but {owner} is expecting {len(self.readings)} "
+                "features as input."
             )
+        return range(table.width)
 
-    def _places(self, frame: nw.DataFrame[Any], owner: str) -> Sequence[int]:
-        """Where each of our columns is in `frame`."""
-        given = frame.columns
-        if not self.named or given == self.names or not any(isinstance(n, str) for n in given):
-            self._check_width(len(given), owner)
-            return range(len(given))
-        places = {name: k for k, name in enumerate(given)}
-        if absent := [name for name in self.names if name not in places]:
-            raise ValueError(f"X lacks columns seen in fit: {', '.join(map(repr, absent))}")
-        return [places[name] for name in self.names]
+    @cached_property
+    def _takes_floats(self) -> bool:
+        """Whether floats are already what the core reads, but for empty columns."""
+        return all(
+            each.use != "both"
+            and not each.verbatim
+            and (each.holds in ("number", "anything") or each.version_1)
+            for each in self.readings
+        )
+
+    @cached_property
+    def _empty(self) -> list[int]:
+        return [k for k, reading in enumerate(self.readings) if reading.empty]
+
+    @cached_property
+    def _takes_cells(self) -> bool:
+        """polars drops the nanoseconds of a duration on its way to Python."""
+        return all(reading.holds != "duration" for reading in self.readings)
+
+    @cached_property
+    def has_levels(self) -> bool:
+        return any(reading.use != "value" for reading in self.readings)
+
+    @cached_property
+    def _cell_readers(self) -> list[Any]:
+        first = [each.code if each.use == "levels" else each.number for each in self.readings]
+        return first + [self.readings[k].code for k in self.sources[len(first) :]]
+
+    def _is_ready(self, block: Any) -> bool:
+        """Whether an array of numbers needs no more than a cast."""
+        exact = block.dtype.kind == "f" or block.dtype.itemsize < 8 or not self.has_levels
+        return (
+            exact and self._takes_floats and all(np.isnan(block[:, k]).all() for k in self._empty)
+        )
 
     def matrix(self, X: Any, owner: str, codes: Codes | None = None) -> Floats:
-        """`X` as floats: itself where it can be read in place. `codes` collects the levels."""
-        if type(X) is np.ndarray and X.shape[1:] == (len(self.names),) and X.dtype.kind == "f":
-            return numbers(X, "X")
-        codes = Codes() if codes is None else codes
-        if self._is_short_frame(X):
-            table = X.to_numpy()
-        elif (frame := as_frame(X)) is not None:
-            every = series_of(frame)
-            return self._by_columns([every[k] for k in self._places(frame, owner)], codes)
-        else:
-            table = _as_table(X)
-            self._check_width(table.shape[1], owner)
-        if table.dtype.kind in "biuf":
-            return numbers(table, "X")
-        return self._by_columns(list(table.T), codes)
+        """`X` as the core's columns: itself where it can be read in place.
 
-    def _is_short_frame(self, X: Any) -> bool:
-        """Whether `X` is a few rows of just our columns, which convert fastest all at once."""
-        if "time" in self.types or not (hasattr(X, "to_numpy") and 0 < len(X) <= _FEW_ROWS):
-            return False
-        return list(getattr(X, "columns", ())) == self.names
+        `codes` collects the levels that are not their own codes.
+        """
+        if type(X) is np.ndarray and X.dtype.kind == "f":
+            fits = X.shape[1:] == (len(self.readings),)
+            if fits and self._takes_floats and not self._empty:
+                return numbers(X, "X")
+        elif is_instance(X, "pandas", "Series") and (self.labels or [""])[0] in map(str, X.index):
+            X = dict(X.items())
+        table = as_table(X)
+        places = self.places(table, owner)
+        if 0 < table.rows <= _FEW_ROWS and self._takes_cells and codes is None:
+            if (rows := table.cells()) is not None:
+                pairs = [*zip(self._cell_readers, (places[k] for k in self.sources), strict=True)]
+                return np.array([[read(row[k]) for read, k in pairs] for row in rows])
+        if self._takes_floats and (block := table.block) is not None:
+            block = block if isinstance(places, range) else block[:, places]
+            if self._is_ready(block):
+                return numbers(block, "X")
+        return self._by_columns(table, places, codes)
 
-    def _by_columns(self, values: list[Any], codes: Codes) -> Floats:
-        matrix = np.empty((len(values[0]), len(values)), order="F")
-        for k, (column, kind) in enumerate(zip(values, self.kinds, strict=True)):
-            is_series = isinstance(column, nw.Series)
-            if kind == "category":
-                matrix[:, k] = codes.of_series(column) if is_series else codes.of(column.tolist())
-            else:
-                convert: Any = series_numbers if is_series else numbers
-                matrix[:, k] = convert(column, f"column {self.names[k]!r}")
+    def _by_columns(self, table: Table, places: Sequence[int], codes: Codes | None) -> Floats:
+        matrix = np.empty((table.rows, len(self.sources)), order="F")
+        extra = iter(range(len(self.readings), len(self.sources)))
+        for k, (reading, place) in enumerate(zip(self.readings, places, strict=True)):
+            if reading.empty:
+                matrix[:, k] = np.nan
+                continue
+            vector = table.vector(place, reading.use != "value")
+            if reading.use != "levels":
+                matrix[:, k] = reading.numbers(vector)
+            if reading.use != "value":
+                matrix[:, k if reading.use == "levels" else next(extra)] = reading.codes(vector)
+                if codes is not None and isinstance(vector, Distinct):
+                    codes.update({value: reading.code(value) for value in vector.values})
         return matrix
 
-    @property
-    def sources(self) -> list[int]:
-        """For each of the core's columns, the user's column that it comes from."""
-        return list(range(len(self.names)))
+    def by_column(self, values: ArrayLike) -> NDArray[np.float64]:
+        """A share for each of the core's columns, summed for each of the user's."""
+        return np.bincount(self.sources, values).astype(np.float64)
+
+    def strangers(self, x: Floats) -> list[int]:
+        """The user's columns that have many values in `x`, and not one that the models know."""
+        found = []
+        for core, k in enumerate(self.sources):
+            reading = self.readings[k]
+            if not reading.levels or (core == k and reading.use == "both"):
+                continue
+            if any(code in reading.levels for code in x[:MANY_ROWS, core].tolist()):
+                continue
+            codes = x[~np.isnan(x[:, core]), core]
+            has_values = reading.use == "both" and not np.isnan(x[:, k]).all()
+            if len(codes) >= MANY_ROWS and not has_values:
+                found += [] if np.isin(codes, list(reading.levels)).any() else [k]
+        return found
 
     def stored(self) -> dict[str, Any]:
-        """The columns as plain values."""
-        return {"names": self.names, "kinds": self.kinds, "types": self.types, "named": self.named}
+        """The columns as plain values. All levels are in two lists, column after column."""
+        return {
+            "readings": [reading.stored() for reading in self.readings],
+            "labels": self.labels,
+            "named": self.named,
+            "level_counts": [len(reading.levels) for reading in self.readings],
+            "level_codes": [code for reading in self.readings for code in reading.levels],
+            "level_names": [name for each in self.readings for name in each.levels.values()],
+        }
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored)
+        expected = cls([], None, False).stored().keys()
+        if odd := sorted(stored.keys() ^ expected):
+            raise ValueError(f"its columns have unknown or absent keys: {_listed(odd)}")
+        counts, labels = [int(count) for count in stored["level_counts"]], stored["labels"]
+        codes, names = map(float, stored["level_codes"]), stored["level_names"]
+        if sum(counts) != len(names) or (labels is not None and len(labels) != len(counts)):
+            raise ValueError("its columns do not match their labels and levels")
+        levels = zip(codes, names, strict=True)
+        readings = [
+            Reading.from_stored(reading, dict(islice(levels, count)))
+            for reading, count in zip(stored["readings"], counts, strict=True)
+        ]
+        return cls(readings, labels, stored["named"])
 
     @classmethod
     def from_version_1(
-        cls, stored: dict[str, Any], level_codes: list[float], level_names: list[str]
+        cls, stored: dict[str, Any], level_codes: Sequence[float], level_names: Sequence[str]
     ) -> Self:
-        """From `columns`, `level_codes` and `level_names` of a file of format version 1."""
-        return cls(**stored)
+        """From `columns`, `level_codes` and `level_names` of a file of format version 1.
+
+        That has one list of levels for all columns, so each category here gets all of them.
+        """
+        if odd := sorted(stored.keys() ^ {"names", "kinds", "types", "named"}):
+            raise ValueError(f"its columns have unknown or absent keys: {_listed(odd)}")
+        levels = dict(zip(map(float, level_codes), level_names, strict=True))
+        holds: dict[str, Holds] = {"number": "number", "time": "date", "category": "anything"}
+        readings = [
+            Reading(
+                name,
+                holds[type_],
+                "levels" if kind == "category" else "value",
+                period=kind["periodic"] if isinstance(kind, dict) else None,
+                version_1=True,
+                categorical=type_ == "category",
+                levels=levels if kind == "category" else {},
+            )
+            for name, kind, type_ in zip(
+                stored["names"], stored["kinds"], stored["types"], strict=True
+            )
+        ]
+        return cls(readings, list(stored["names"]) if stored["named"] else None, stored["named"])

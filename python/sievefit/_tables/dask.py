@@ -1,38 +1,48 @@
 """Dask arrays and data frames: workers sum their partitions, and only sums reach the client."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import dask
 import dask.array as da
-import dask.bag as db
 import numpy as np
-from dask.dataframe.utils import meta_nonempty
+from dask.dataframe.dispatch import concat
 
 from sievefit._sievefit import Reduction
-from sievefit._tables.batches import Layout, Progress, Reader, blame, is_column_names
-from sievefit._tables.values import Codes
+from sievefit._tables.batches import Findings, Layout, Progress, Reader, is_column_names
+from sievefit._tables.learner import Learner
+from sievefit._tables.training import targets, weights
+from sievefit._tables.values import Floats
 
-_Partial = tuple[Reduction, Codes]
+_Partial = tuple[Reduction, Findings]
+_FAN_IN = 4
 # A partition's rows are numbered from its index times this, which keeps them in order.
 _ROWS_PER_PARTITION = 1 << 32
 
 
-def _by_rows(array: Any) -> Any:
-    return array.rechunk(dict.fromkeys(range(1, array.ndim), -1))
+def _by_rows(collection: Any) -> Any:
+    if not isinstance(collection, da.Array):
+        return collection
+    return collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
 
 
-def _example(collection: Any) -> Any:
-    """A small stand-in with the collection's columns and types."""
+def example(collection: Any) -> Any:
+    """The collection's columns and types, with no rows."""
     if isinstance(collection, da.Array):
-        return np.zeros((1, *collection.shape[1:]), collection.dtype)
-    return meta_nonempty(collection._meta)
+        return np.zeros((0, *collection.shape[1:]), collection.dtype)
+    return collection._meta
 
 
-def _parts(values: Any, X: Any, name: str) -> list[Any]:
-    """The delayed partitions of `values`, which must line up with those of `X`."""
+def _delayed(collection: Any) -> list[Any]:
+    # Optimised apart, two views of one frame would be split and shuffled in different ways.
+    parts = collection.to_delayed(optimize_graph=False)
+    return list(parts.ravel() if isinstance(parts, np.ndarray) else parts)
+
+
+def _lined_up(values: Any, X: Any, name: str) -> Any:
+    """`values` as a collection with the partitions of `X`."""
     if isinstance(X, da.Array) and not np.isnan(X.shape[0]) and not hasattr(values, "divisions"):
         values = da.asarray(values)
         if values.shape[:1] != X.shape[:1]:
@@ -40,53 +50,43 @@ def _parts(values: Any, X: Any, name: str) -> list[Any]:
         values = values.rechunk({0: X.chunks[0]})
     if not dask.is_dask_collection(values):
         raise TypeError(f"{name} must be a Dask collection with the partitions of X, or a column")
-    if isinstance(values, da.Array):
-        values = _by_rows(values)
-    if values.npartitions != X.npartitions:
-        raise ValueError(f"X has {X.npartitions} partitions, but {name} has {values.npartitions}")
-    parts = values.to_delayed()
-    return list(parts.ravel() if isinstance(parts, np.ndarray) else parts)
+    return _by_rows(values)
 
 
 def partitions(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Layout, Any, list[Any]]:
-    """The layout of the batches, a stand-in for one, and the delayed batches themselves."""
+    """The layout of the batches, one with no rows, and the delayed batches themselves."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
+    X = _by_rows(X)
     if is_column_names(y):
-        return Layout(y, sample_weight, groups), _example(X), _parts(X, X, "X")
-    X = _by_rows(X) if isinstance(X, da.Array) else X
+        return Layout(y, sample_weight, groups), example(X), _delayed(X)
     given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
-    parts = [
-        [None] * X.npartitions if values is None else _parts(values, X, name)
-        for name, values in given.items()
-    ]
-    target = _example(y if dask.is_dask_collection(y) else da.asarray(y))
-    return (
-        Layout(None, None, None),
-        (_example(X), target, None, groups),
-        [*zip(*parts, strict=True)],
-    )
+    lined = {name: _lined_up(each, X, name) for name, each in given.items() if each is not None}
+    parts = {name: _delayed(each) for name, each in lined.items()}
+    for name, each in parts.items():
+        if len(each) != len(parts["X"]):
+            raise ValueError(f"X has {len(parts['X'])} partitions, but {name} has {len(each)}")
+    batches = zip(*(parts.get(name, [None] * len(parts["X"])) for name in given), strict=True)
+    return Layout(None, None, None), (example(X), example(lined["y"]), None, groups), [*batches]
 
 
-def _sum_partition(empty: Reduction, reader: Reader, number: int, batch: Any) -> list[_Partial]:
-    sums, codes = empty.copy(), Codes()
-    try:
-        reader.add(sums, batch, number * _ROWS_PER_PARTITION, codes, 1)
-    except (TypeError, ValueError) as error:
-        raise blame(f"partition {number}", error) from error
-    return [(sums, codes)]
+def _sum_partition(
+    empty: Reduction, reader: Reader, is_first: bool, number: int, batch: Any
+) -> _Partial:
+    sums, findings = empty.copy(), Findings()
+    named = f"partition {number}", batch
+    reader.add(sums, named, number * _ROWS_PER_PARTITION, findings if is_first else None, 1)
+    return sums, findings
 
 
-def _merge(partials: Iterable[_Partial]) -> _Partial:
+def _merge(*partials: _Partial) -> _Partial:
     """Leaves its arguments as they are, since Dask may use them again after losing a worker."""
-    (first, first_codes), *rest = partials
-    if not rest:
-        return first, first_codes
-    sums, codes = first.copy(), Codes(first_codes)
-    for other, other_codes in rest:
+    sums, findings = partials[0][0].copy(), Findings()
+    for other, _ in partials[1:]:
         sums.merge(other)
-        codes.of(other_codes)
-    return sums, codes
+    for _, more in partials:
+        findings.merge(more)
+    return sums, findings
 
 
 @dataclass(frozen=True)
@@ -95,34 +95,66 @@ class DaskSource:
 
     batches: list[Any]
     reader: Reader
-    codes: Codes
+    learner: Learner
     progress: Progress | None
 
     def reduce(self, empty: Reduction) -> Reduction:
         if self.progress:
             self.progress("partitions", 0, len(self.batches))
+        is_first = self.learner.tallies is None
         shared = [dask.delayed(each, traverse=False) for each in (empty, self.reader)]
-        leaves = [
-            dask.delayed(_sum_partition)(*shared, number, batch)
+        level = [
+            dask.delayed(_sum_partition)(*shared, is_first, number, batch)
             for number, batch in enumerate(self.batches)
         ]
-        tree = db.from_delayed(leaves).reduction(_merge, _merge, split_every=4)
-        # As a delayed value it runs on threads by default, where a bag would start processes.
-        sums, codes = tree.to_delayed().compute()
-        self.codes.of(codes)
+        while len(level) > 1:
+            starts = range(0, len(level), _FAN_IN)
+            level = [dask.delayed(_merge)(*level[k : k + _FAN_IN]) for k in starts]
+        sums, findings = level[0].compute(optimize_graph=False)
+        if is_first:
+            findings.settle(self.learner)
         if self.progress:
             self.progress("partitions", len(self.batches), len(self.batches))
         return sums  # type: ignore[no-any-return]
 
 
-def lazily(method: Callable[[Any], Any], X: Any) -> Any:
-    """A Dask array of `method` on each partition of `X`."""
-    X = _by_rows(X) if isinstance(X, da.Array) else X
-    shape = method(_example(X)).shape[1:]
-    lengths = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * X.npartitions
+def lazily(method: Callable[[Any], Any], shape: tuple[int, ...], X: Any) -> Any:
+    """A Dask array of `method` on each partition of `X`. `shape` is that of one row's result."""
+    X = _by_rows(X)
+    parts = _delayed(X)
+    lengths = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * len(parts)
     shared = dask.delayed(partial(method), traverse=False)
     blocks = [
         da.from_delayed(shared(part), (length, *shape), meta=np.empty((0, *shape)))
-        for part, length in zip(_parts(X, X, "X"), lengths, strict=True)
+        for part, length in zip(parts, lengths, strict=True)
     ]
     return da.concatenate(blocks, allow_unknown_chunksizes=True)
+
+
+def _scored(
+    predict: Callable[[Any], Any], layout: Layout, batch: Any
+) -> tuple[Floats, Floats, Floats]:
+    table, y, sample_weight, _ = layout.parts(batch)
+    weight = weights(1.0 if sample_weight is None else sample_weight, table.rows)
+    return targets(y)[0], predict(table), np.ravel(weight)
+
+
+def scored(predict: Callable[[Any], Any], X: Any, y: Any, sample_weight: Any) -> list[Floats]:
+    """y, its predictions and the weights, computed together so that their rows pair up."""
+    layout, _, batches = partitions(X, y, sample_weight, None)
+    shared = [dask.delayed(each, traverse=False) for each in (partial(predict), layout)]
+    tasks = [dask.delayed(_scored)(*shared, batch) for batch in batches]
+    each = dask.compute(*tasks, optimize_graph=False)
+    return [np.concatenate(arrays) for arrays in zip(*each, strict=True)]
+
+
+def _thinned(part: Any, rows: int) -> Any:
+    return part[:: max(len(part) // rows, 1)]
+
+
+def some_rows(X: Any, rows: int) -> Any:
+    """About `rows` rows, spread over all partitions."""
+    parts = _delayed(_by_rows(X))
+    tasks = [dask.delayed(_thinned)(part, -(-rows // len(parts))) for part in parts]
+    each = dask.compute(*tasks, optimize_graph=False)
+    return np.concatenate(each) if isinstance(X, da.Array) else concat(each)

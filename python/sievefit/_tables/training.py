@@ -1,78 +1,127 @@
 """The arguments of `fit` as rows for the core: targets, weights, and the keys behind the folds."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
-from sievefit._tables.columns import Columns, as_frame, series_of
+from sievefit._tables import sparse as _sparse
+from sievefit._tables.columns import Columns
+from sievefit._tables.containers import Table, as_frame, as_table
 from sievefit._tables.folds import fold_keys
-from sievefit._tables.values import Codes, Floats, dense, numbers, series_numbers
+from sievefit._tables.learner import Learner
+from sievefit._tables.reading import Reading
+from sievefit._tables.text import BLANKS
+from sievefit._tables.values import Floats, as_float, dense, meaning, numbers
+from sievefit._tables.vectors import Typed, is_series, vector_of
 
 
 @dataclass(frozen=True)
 class Training:
-    columns: Columns
+    reader: Learner | Columns
+    """What has the columns: a learner, or those of an earlier fit."""
     outputs: list[str]
     flat: bool
     """Whether `y` has one dimension."""
     split: str
     rows: Callable[[int], Any]
     """The core's source for one output: arrays, or an object with `reduce`."""
-    codes: Codes
-    """The levels of the categories; complete once the rows have been read."""
+
+    @property
+    def columns(self) -> Columns:
+        return self.reader.columns if isinstance(self.reader, Learner) else self.reader
+
+
+def _amounts(column: Any, name: str) -> Floats:
+    """A column that must hold numbers, dates or durations. Text must spell numbers."""
+    vector = vector_of(column, name)
+    if isinstance(vector, Typed):
+        return vector.values
+    amounts = []
+    for place, value in enumerate(vector.values):
+        meant = meaning(value)
+        if meant is None or (isinstance(meant, str) and meant.lower() in BLANKS):
+            amounts.append(math.nan)
+        elif isinstance(meant, int | float) or not (
+            isinstance(meant, str) or isinstance(value, str)
+        ):
+            amounts.append(as_float(meant))
+        else:
+            row = np.argmax(vector.places == place)
+            raise ValueError(f"{name} must hold numbers, but row {row} has {value!r}")
+    return vector.spread(amounts)
 
 
 def targets(y: Any) -> tuple[Floats, list[str], bool]:
     """`y` as a matrix, the names of its columns, and whether it had one dimension."""
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
-    if (frame := as_frame(y)) is not None:
-        matrix = np.array([series_numbers(series, "y") for series in series_of(frame)]).T
-        names = [str(name) for name in frame.columns]
-    else:
-        matrix = numbers(dense(y, "y"), "y")
-        if matrix.ndim == 1:
-            name = getattr(y, "name", None)
-            return matrix[:, None], [name if isinstance(name, str) and name else "y"], True
-        names = [f"y{k}" for k in range(matrix.shape[1])] if matrix.ndim == 2 else []
-    if not names:
-        raise ValueError(f"y must have one or more columns, not shape {matrix.shape}")
-    return matrix, names, False
+    table = as_frame(y)
+    if table is None:
+        name = getattr(y, "name", None)
+        y = y if is_series(y) else dense(y, "y")
+        if is_series(y) or y.ndim == 1:
+            name = name if isinstance(name, str) and name else "y"
+            return _amounts(y, "y" if name == "y" else f"y ({name!r})")[:, None], [name], True
+        if y.ndim != 2:
+            raise ValueError(f"y must have one or more columns, not shape {y.shape}")
+        table = as_table(y, "y")
+    if table.width == 0:
+        raise ValueError(f"y must have one or more columns, not shape {(table.rows, 0)}")
+    names = list(map(str, table.labels or (f"y{k}" for k in range(table.width))))
+    if table.block is not None:
+        return numbers(table.block, "y"), names, False
+    columns = [_amounts(table.column(k), f"y ({name!r})") for k, name in enumerate(names)]
+    return np.array(columns).T, names, False
 
 
 def weights(sample_weight: Any, rows: int) -> Floats | None:
     if sample_weight is None:
         return None
-    values = numbers(dense(sample_weight, "sample_weight"), "sample_weight")
-    if values.ndim > 1:
-        raise ValueError(f"sample_weight must have one dimension, not shape {values.shape}")
-    return np.broadcast_to(values, (rows, 1)) if values.ndim == 0 else values[:, None]
+    if np.isscalar(sample_weight) or getattr(sample_weight, "ndim", None) == 0:
+        return np.broadcast_to(_amounts([sample_weight], "sample_weight"), (rows, 1))
+    return _amounts(sample_weight, "sample_weight")[:, None]
 
 
 def group_keys(groups: Any) -> Floats:
-    values = dense(groups, "groups")
-    if values.ndim != 1:
-        raise ValueError(f"groups must have one dimension, not shape {values.shape}")
-    return Codes().of(values.tolist())[:, None]
+    """Each row's group as a level's code, so that it is the same in any type and batch."""
+    if isinstance(groups, list | tuple):
+        groups = np.fromiter(groups, object, len(groups))
+    return Reading("groups", "anything", "levels").codes(vector_of(groups, "groups", True))[:, None]
 
 
 def in_memory(
-    X: Any, y: Any, sample_weight: Any, groups: Any, cv: Any, columns: Columns, owner: str
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    cv: Any,
+    reader: Learner | Columns,
+    owner: str,
+    n_jobs: int | None = None,
 ) -> Training:
     """The rows of a table that is in memory or mapped to it."""
-    codes = Codes()
-    x = columns.matrix(X, owner, codes)
+    columns = reader.columns if isinstance(reader, Learner) else reader
+    in_blocks = issparse(X) and isinstance(reader, Learner)
+    x = X.tocsr() if in_blocks else columns.matrix(X, owner)
+    rows = x.shape[0]
     matrix, outputs, flat = targets(y)
-    if len(x) == 0:
+    if rows == 0:
         raise ValueError("X has no rows")
-    if len(matrix) != len(x):
-        raise ValueError(f"X has {len(x)} rows, but y has {len(matrix)}")
-    weight = weights(sample_weight, len(x))
-    split, keys = fold_keys(
-        cv, X, y, groups, None if groups is None else group_keys(groups), len(x)
-    )
-    return Training(
-        columns, outputs, flat, split, lambda k: (x, matrix[:, k : k + 1], weight, keys), codes
-    )
+    weight = weights(sample_weight, rows)
+    codes = None if groups is None else group_keys(groups)
+    for name, values in {"y": matrix, "sample_weight": weight, "groups": codes}.items():
+        if values is not None and len(values) != rows:
+            raise ValueError(f"X has {rows} rows, but {name} has {len(values)}")
+    # A splitter gets the user's own table, if that has rows as scikit-learn counts them.
+    given = X.native if isinstance(X, Table) else X
+    split, keys = fold_keys(cv, given if hasattr(given, "shape") else x, y, groups, codes, rows)
+
+    def source(k: int) -> Any:
+        others = matrix[:, k : k + 1], weight, keys
+        return _sparse.Source(x, columns, others, n_jobs) if in_blocks else (x, *others)
+
+    return Training(reader, outputs, flat, split, source)

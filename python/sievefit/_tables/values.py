@@ -1,23 +1,38 @@
-"""From one column's values, or a numeric array, to the floats that the core reads."""
+"""What one value means, whatever its type, and the floats that stand for it."""
 
 import datetime
 import hashlib
 import math
-from collections.abc import Iterable
+import re
+import zoneinfo
 from numbers import Number
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
+from sievefit._tables.text import WHOLE, Spelt, read_text
 
-_EPOCH = np.datetime64(0, "s")
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Meaning: TypeAlias = "Spelt | np.timedelta64[Any]"
+Sort: TypeAlias = Literal["number", "date", "duration", "clock", "text"]
+Codes: TypeAlias = dict[Any, float]
+"""The code of each level met."""
+
+SORTS: dict[type, Sort] = {
+    int: "number",
+    float: "number",
+    datetime.datetime: "date",
+    np.timedelta64: "duration",
+    datetime.time: "clock",
+    str: "text",
+}
+"""The sort of each type of `Meaning`."""
+
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_MICROSECOND = datetime.timedelta(microseconds=1)
 _SECOND = np.timedelta64(1, "s")
-# The levels whose codes are remembered. Any more are hashed each time that they occur.
-_MOST_LEVELS = 1 << 20
 _NATIVE = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -26,34 +41,16 @@ def dense(values: Any, name: str) -> NDArray[Any]:
     if issparse(values):
         raise TypeError(f"Sparse data was passed for {name}; convert it with .toarray()")
     if isinstance(values, np.ma.MaskedArray):
-        values = np.ma.filled(
-            values.astype(float if values.dtype.kind in "biuf" else object), np.nan
-        )
+        values = np.ma.filled(values.astype(float if values.dtype.kind in "bf" else object), np.nan)
     array = np.asarray(values)
-    if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
-        array = np.asarray(values, dtype=object)  # keeps the numbers in a mixed list as numbers
+    if isinstance(values, list | tuple):
+        # NumPy would turn the numbers of a mixed list into text, and round its large integers.
+        kind = array.dtype.kind
+        if kind in "USm" or (kind == "f" and (np.abs(array) >= WHOLE).any()):
+            array = np.asarray(values, dtype=object)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}")
     return array
-
-
-def is_missing(value: Any) -> bool:
-    """None, NaN, NaT, or pandas's NA, which alone answers a comparison with itself."""
-    return value is None or (differs := value != value) is value or bool(differs)
-
-
-def _number(value: Any) -> float:
-    if type(value) is float:
-        return value
-    if is_missing(value):
-        return math.nan
-    if isinstance(value, datetime.datetime):
-        return (value if value.tzinfo else value.replace(tzinfo=datetime.UTC)).timestamp()
-    if isinstance(value, datetime.date | np.datetime64):
-        return float((np.datetime64(value) - _EPOCH) / _SECOND)
-    if isinstance(value, datetime.timedelta | np.timedelta64):
-        return float(np.timedelta64(value) / _SECOND)
-    return float(value)
 
 
 def numbers(array: NDArray[Any], name: str) -> Floats:
@@ -61,61 +58,117 @@ def numbers(array: NDArray[Any], name: str) -> Floats:
     if array.dtype in _NATIVE and array.flags.aligned:
         return array
     if array.dtype.kind == "M":
-        array = array - _EPOCH
+        ticks = array.astype("datetime64[us]").view(np.int64)
+        return np.where(np.isnat(array), np.nan, ticks / 1e6)
     if array.dtype.kind == "m":
         return np.asarray(array / _SECOND)
-    if array.dtype.kind in "biuf":
-        return array.astype(np.float64)
     try:
-        return np.array([_number(value) for value in array.flat]).reshape(array.shape)
+        return array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name} must hold numbers: {error}") from None
 
 
-def series_numbers(series: nw.Series[Any], name: str) -> Floats:
-    """A data frame's column as floats, with NaN for null."""
-    dtype = series.dtype
-    if dtype == nw.Datetime or dtype == nw.Date:
-        return series.dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6
-    if dtype.is_numeric() or dtype == nw.Boolean:
-        series = series.cast(nw.Float64)
-    return numbers(dense(series.to_numpy(), name), name)
+def is_missing(value: Any) -> bool:
+    """None, NaN, NaT, or pandas's NA, whose comparisons give neither True nor False."""
+    if value is None:
+        return True
+    differs = value != value
+    return bool(differs) if isinstance(differs, bool | np.bool_) else True
 
 
-def level_code(level: Any) -> float:
-    """A category's code: a number is its own, and any other level gets a 52-bit hash of its text.
+def meaning(value: Any) -> Meaning:
+    """The value in the one type that its sort has here, or None if it is missing."""
+    if isinstance(value, str):
+        return read_text(str.__str__(value))
+    if type(value) is int:
+        return value
+    if isinstance(value, list | dict | set | np.ndarray | complex):
+        raise TypeError(f"each argument must be a string, a date or a real number, not {value!r}")
+    if is_missing(value):
+        return None
+    if isinstance(value, np.timedelta64):
+        return value
+    if isinstance(value, float | np.floating):
+        return float(value)
+    if isinstance(value, Number | np.bool_):
+        number: Any = value
+        return int(number) if math.isfinite(number) and number == int(number) else float(number)
+    if isinstance(value, bytes):
+        return read_text(value.decode(errors="backslashreplace"))
+    return _meaning_in_time(value)
 
-    No code depends on the other levels, so batches need no shared dictionary.
-    """
-    if is_missing(level):
-        return math.nan
-    if isinstance(level, Number | np.bool_) and abs(level) < 2**53:  # type: ignore[arg-type]
-        return float(level)  # type: ignore[arg-type]
-    digest = hashlib.blake2b(str(level).encode(errors="surrogatepass"), digest_size=8).digest()
+
+def _meaning_in_time(value: Any) -> Meaning:
+    if isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    # A pandas Period stands for its start.
+    value = getattr(value, "start_time", value)
+    if isinstance(value, datetime.datetime):
+        return datetime.datetime.combine(value.date(), value.timetz())
+    if isinstance(value, datetime.date):
+        return datetime.datetime(value.year, value.month, value.day)
+    if isinstance(value, datetime.timedelta):
+        exact = getattr(value, "to_timedelta64", None)
+        return exact() if exact else np.timedelta64(value)
+    return value if type(value) is datetime.time else str(value)
+
+
+def as_float(meant: Meaning) -> float:
+    """A number itself; a date, duration or time of day in seconds. A naive date is in UTC."""
+    if isinstance(meant, int | float):
+        try:
+            return float(meant)
+        except OverflowError:
+            return math.inf
+    if isinstance(meant, datetime.datetime):
+        aware = meant if meant.tzinfo else meant.replace(tzinfo=datetime.UTC)
+        return float((aware - _EPOCH) // _MICROSECOND) / 1e6
+    if isinstance(meant, datetime.time):
+        return as_float(datetime.datetime.combine(_EPOCH, meant, datetime.UTC))
+    return float(meant / _SECOND) if isinstance(meant, np.timedelta64) else math.nan
+
+
+def hashed(text: str) -> float:
+    """The top 52 bits of the text's hash."""
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
     return float(int.from_bytes(digest, "little") >> 12)
 
 
-class Codes(dict[Any, float]):
-    """The code of each level met so far."""
+def level_code(meant: Meaning) -> float:
+    """A level's code: its own float if it has one, and otherwise a hash of its text.
 
-    def __missing__(self, level: Any) -> float:
-        code = level_code(level)
-        if not math.isnan(code) and len(self) < _MOST_LEVELS:
-            self[level] = code
-        return code
+    No code depends on the other levels, so batches need no shared dictionary.
+    """
+    if isinstance(meant, str):
+        return hashed(meant)
+    number = as_float(meant)
+    return hashed(str(meant)) if isinstance(meant, int) and number != meant else number + 0.0
 
-    def of(self, levels: Iterable[Any]) -> Floats:
-        return np.fromiter(map(self.__getitem__, levels), np.float64)
 
-    def of_series(self, series: nw.Series[Any]) -> Floats:
-        """As `of`, looking up each distinct level once."""
-        if series.implementation.is_pandas():
-            places, levels = series.to_native().factorize()
-            return np.asarray(np.append(self.of(levels.tolist()), np.nan)[places])
-        levels = series.drop_nulls().unique().to_list()
-        if not levels or series.dtype not in (nw.String, nw.Categorical, nw.Enum):
-            return self.of(series.to_list())
-        codes = self.of(levels).tolist()
-        return series.replace_strict(
-            levels, codes, default=np.nan, return_dtype=nw.Float64
-        ).to_numpy()
+def version_1_code(level: Any) -> float:
+    """The code that models of format version 1 know a level by."""
+    if is_missing(level):
+        return math.nan
+    if isinstance(level, Number | np.bool_) and abs(level) < WHOLE:  # type: ignore[arg-type]
+        return float(level)  # type: ignore[arg-type]
+    return hashed(str(level))
+
+
+def zone_name(zone: Any) -> str:
+    """Such as "Europe/Paris", "UTC" or "+05:30", from a `tzinfo` or Arrow's name for one."""
+    if isinstance(zone, datetime.tzinfo) and (offset := zone.utcoffset(None)) is not None:
+        hours, minutes = divmod(abs(int(offset.total_seconds())) // 60, 60)
+        zone = f"{'-' if offset.days < 0 else '+'}{hours:02}:{minutes:02}"
+    # dateutil's zones print as the path of their file.
+    name = re.sub(r"^tzfile\('(?:.*zoneinfo/)?(.*)'\)$", r"\1", str(zone))
+    return "UTC" if name in ("+00:00", "Etc/UTC") else name
+
+
+def zone_of(name: str) -> datetime.tzinfo | None:
+    """The zone of that name, if it is known."""
+    try:
+        if name == "UTC" or name[0] in "+-":
+            return datetime.datetime.strptime(name.replace("UTC", "Z"), "%z").tzinfo
+        return zoneinfo.ZoneInfo(name)
+    except (LookupError, OSError, ValueError):
+        return None
