@@ -13,6 +13,7 @@ class BudgetedRegressor(BaseRegressor):
 
     max_terms: int | None
     max_time: float | None
+    effort: float
     loss: str
 
     def _limits(self, training: Training) -> dict[str, Any]:
@@ -22,6 +23,7 @@ class BudgetedRegressor(BaseRegressor):
         return {
             "max_terms": None if terms is None else _checks.integer("max_terms", terms) // outputs,
             "max_time": None if time is None else _checks.positive("max_time", time) / outputs,
+            "effort": _checks.positive("effort", self.effort),
         }
 
     def _task(self, training: Training, output: int) -> dict[str, Any]:
@@ -71,6 +73,7 @@ class GreedyRegressor(BudgetedRegressor):
         *,
         n_members: int | None = None,
         penalty: float | None = None,
+        effort: float = 1.0,
         max_terms: int | None = None,
         max_time: float | None = None,
         periodic: Mapping[int | str, float] | None = None,
@@ -84,6 +87,7 @@ class GreedyRegressor(BudgetedRegressor):
     ) -> None:
         self.n_members = n_members
         self.penalty = penalty
+        self.effort = effort
         self.max_terms = max_terms
         self.max_time = max_time
         self.periodic = periodic

@@ -19,6 +19,7 @@ class SieveRegressor(BudgetedRegressor):
     def __init__(
         self,
         *,
+        effort: float = 1.0,
         max_terms: int | None = None,
         max_time: float | None = None,
         periodic: Mapping[int | str, float] | None = None,
@@ -30,6 +31,7 @@ class SieveRegressor(BudgetedRegressor):
         random_state: Seed = 0,
         verbose: int | bool = False,
     ) -> None:
+        self.effort = effort
         self.max_terms = max_terms
         self.max_time = max_time
         self.periodic = periodic

@@ -14,6 +14,7 @@ _STOPS = {
     "size_limit": "the rows allow no more terms",
     "max_terms": "it reached max_terms",
     "max_time": "it reached max_time",
+    "effort": "the held-out risk fell too slowly to repay more; a higher effort would go on",
     "rival": "it could not catch up with a better model",
 }
 _COLUMNS = 20

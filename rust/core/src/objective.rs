@@ -1,9 +1,19 @@
-//! What a fit minimises: each loss's value, gradient and curvature.
+//! What a fit minimises: each loss's link, starting point, value, gradient and curvature.
+//!
+//! Every value is a deviance, scaled as the squared error is. So a row's *residual*, half the
+//! negative gradient, is `y` minus its mean for squared, Poisson and logistic loss.
 
+use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
+
+use crate::model::Units;
 
 /// Huber's threshold, in median absolute residuals: about two standard deviations of normal noise.
 const HUBER_MEDIANS: f64 = 3.0;
+/// No logarithm of a mean, or of the odds, is larger in size. It keeps the losses finite.
+pub const LARGEST_LOGARITHM: f64 = 30.0;
+/// No standardised `y` is larger, so that its square fits in single precision.
+const LARGEST_Y: f64 = 1e15;
 
 /// The loss that the user asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +22,69 @@ pub enum Loss {
     #[default]
     Squared,
     Huber,
+    /// With a log link, and a variance that grows as this power of the mean: 1 is Poisson's and 2
+    /// the Gamma's.
+    Tweedie(f64),
+    /// `y` is 0 or 1, and the prediction is the logarithm of the odds.
+    Logistic,
+    /// `y` numbers one of this many classes, each of which has a prediction.
+    Softmax(usize),
+}
+
+impl Loss {
+    /// The predictions for each row.
+    pub fn outputs(self) -> usize {
+        if let Self::Softmax(classes) = self { classes } else { 1 }
+    }
+
+    /// Whether the prediction is `y` itself.
+    pub fn is_direct(self) -> bool {
+        matches!(self, Self::Squared | Self::Huber)
+    }
+
+    pub fn is_of_classes(self) -> bool {
+        matches!(self, Self::Logistic | Self::Softmax(_))
+    }
+
+    /// `y` as the loss reads it, where `units` are those of the prediction.
+    #[inline]
+    pub fn standardise(self, units: Units, y: f64) -> f64 {
+        match self {
+            Self::Squared | Self::Huber => units.standardise(y).clamp(-LARGEST_Y, LARGEST_Y),
+            Self::Tweedie(_) => (y / units.offset.exp()).min(LARGEST_Y),
+            Self::Logistic | Self::Softmax(_) => y,
+        }
+    }
+
+    /// Standardised `y` with a column for each prediction.
+    pub fn targets(self, y: &[f64]) -> Mat<f64> {
+        match self {
+            Self::Softmax(classes) => {
+                Mat::from_fn(y.len(), classes, |i, k| f64::from(y[i] == k as f64))
+            }
+            _ => Mat::from_fn(y.len(), 1, |i, _| y[i]),
+        }
+    }
+
+    /// The constant prediction for targets of this weighted mean.
+    pub fn start(self, mean: f64) -> f64 {
+        let logarithm = match self {
+            Self::Squared => return mean,
+            // Standardised `y` has its median there.
+            Self::Huber => return 0.0,
+            Self::Tweedie(_) | Self::Softmax(_) => mean.ln(),
+            Self::Logistic => (mean / (1.0 - mean)).ln(),
+        };
+        logarithm.clamp(-LARGEST_LOGARITHM, LARGEST_LOGARITHM)
+    }
+
+    /// The variance to expect of the predictions, which scales the coefficients' priors.
+    pub fn signal(self) -> f64 {
+        match self {
+            Self::Squared | Self::Huber | Self::Tweedie(_) => 1.0,
+            Self::Logistic | Self::Softmax(_) => 16.0,
+        }
+    }
 }
 
 /// A loss with its parameters, in standardised units.
@@ -19,10 +92,31 @@ pub enum Loss {
 pub struct Objective {
     pub loss: Loss,
     /// `y` is censored here and predictions are truncated here, so passing an end costs nothing
-    /// on a row that lies on it.
+    /// on a row that lies on it. Only for a loss that predicts `y` itself.
     pub censoring: (f64, f64),
     /// Huber's threshold, beyond which the loss grows linearly. Infinite for other losses.
     pub delta: f64,
+}
+
+fn bounded(logarithm: f64) -> f64 {
+    logarithm.clamp(-LARGEST_LOGARITHM, LARGEST_LOGARITHM)
+}
+
+/// Tweedie's unit deviance at the mean `exp(logarithm)`.
+fn tweedie_deviance(power: f64, y: f64, logarithm: f64) -> f64 {
+    // (y^a - mean^a) / a, and its limit at a = 0.
+    let difference = |a: f64| match a == 0.0 {
+        true => y.ln() - logarithm,
+        false => (y.powf(a) - (a * logarithm).exp()) / a,
+    };
+    let first = if y > 0.0 { y * difference(1.0 - power) } else { 0.0 };
+    2.0 * (first - difference(2.0 - power))
+}
+
+/// The logarithm of the sum of the exponentials of a row's predictions.
+fn log_sum(predictions: &Mat<f32>, row: usize) -> f32 {
+    let most = predictions.row(row).iter().copied().fold(f32::MIN, f32::max);
+    most + predictions.row(row).iter().map(|each| (each - most).exp()).sum::<f32>().ln()
 }
 
 impl Objective {
@@ -39,26 +133,120 @@ impl Objective {
         Self { delta, ..self }
     }
 
-    /// The loss of one row: for squared loss, the squared error of the truncated prediction.
+    /// The loss of one prediction: for squared loss, the squared error once it is truncated.
     #[inline(always)]
     pub fn value(&self, y: f64, prediction: f64) -> f64 {
-        let error = (y - prediction.max(self.censoring.0).min(self.censoring.1)).abs();
-        let capped = error.min(self.delta);
-        capped * (2.0 * error - capped)
+        match self.loss {
+            Loss::Squared | Loss::Huber => {
+                let error = (y - prediction.max(self.censoring.0).min(self.censoring.1)).abs();
+                let capped = error.min(self.delta);
+                capped * (2.0 * error - capped)
+            }
+            Loss::Tweedie(power) => tweedie_deviance(power, y, bounded(prediction)),
+            Loss::Logistic => 2.0 * (bounded(prediction) * (1.0 - 2.0 * y)).exp().ln_1p(),
+            Loss::Softmax(_) => unreachable!("the softmax loss reads all of a row's predictions"),
+        }
     }
 
-    /// Half the loss's derivative, negated: `y - prediction` for plain squared loss.
+    /// A prediction's residual, and half the loss's second derivative or a safer stand-in for it.
     #[inline(always)]
-    pub fn residual(&self, y: f64, prediction: f64) -> f64 {
-        let least = if y >= self.censoring.1 { 0.0 } else { -self.delta };
-        let most = if y <= self.censoring.0 { 0.0 } else { self.delta };
-        (y - prediction).max(least).min(most)
+    pub fn derivatives(&self, y: f64, prediction: f64) -> (f64, f64) {
+        match self.loss {
+            Loss::Squared | Loss::Huber => {
+                let least = if y >= self.censoring.1 { 0.0 } else { -self.delta };
+                let most = if y <= self.censoring.0 { 0.0 } else { self.delta };
+                let error = y - prediction;
+                // The weight of reweighted least squares, which bounds the curvature.
+                (error.max(least).min(most), (self.delta / error.abs()).min(1.0))
+            }
+            Loss::Tweedie(power) => {
+                let mean = bounded(prediction).exp();
+                let factor = ((1.0 - power) * bounded(prediction)).exp();
+                // Halfway from the expected curvature to the observed, which may vanish.
+                ((y - mean) * factor, (mean + 0.5 * (power - 1.0) * (y - mean)) * factor)
+            }
+            Loss::Logistic => {
+                let probability = 1.0 / (1.0 + (-bounded(prediction)).exp());
+                (y - probability, probability * (1.0 - probability))
+            }
+            Loss::Softmax(_) => unreachable!("the softmax loss reads all of a row's predictions"),
+        }
     }
 
-    /// Half the loss's second derivative, or for Huber's loss the weight of reweighted least
-    /// squares, which bounds it.
+    /// Adds each row's loss, summed over its predictions, to `losses`.
+    pub fn values(&self, y: MatRef<f64>, predictions: &Mat<f32>, losses: &mut [f64]) {
+        for (i, loss) in losses[..y.nrows()].iter_mut().enumerate() {
+            let each = y.row(i).iter().zip(predictions.row(i).iter());
+            *loss += if let Loss::Softmax(_) = self.loss {
+                let own: f64 = each.map(|(y, &prediction)| y * f64::from(prediction)).sum();
+                2.0 * (f64::from(log_sum(predictions, i)) - own)
+            } else {
+                each.map(|(&y, &prediction)| self.value(y, prediction.into())).sum()
+            };
+        }
+    }
+
+    /// Replaces `predictions` with the weighted residuals, and writes each row's weighted
+    /// curvature, which bounds that in every direction of its predictions. Padding gets zeros.
     #[inline(always)]
-    pub fn curvature(&self, y: f64, prediction: f64) -> f64 {
-        (self.delta / (y - prediction).abs()).min(1.0)
+    pub fn differentiate(
+        &self,
+        y: MatRef<f64>,
+        weights: &[f32],
+        predictions: &mut Mat<f32>,
+        curvatures: &mut [f32],
+    ) {
+        curvatures.fill(0.0);
+        let sums: Vec<f32> = match self.loss {
+            Loss::Softmax(_) => (0..y.nrows()).map(|i| log_sum(predictions, i)).collect(),
+            _ => Vec::new(),
+        };
+        for (k, y) in y.col_iter().enumerate() {
+            let y = y.try_as_col_major().expect("y is stored by columns").as_slice();
+            let (values, padding) = predictions.col_as_slice_mut(k).split_at_mut(y.len());
+            padding.fill(0.0);
+            let rows = values.iter_mut().zip(&mut *curvatures).zip(y.iter().zip(weights));
+            if sums.is_empty() {
+                for ((value, most), (&y, weight)) in rows {
+                    let (residual, curvature) = self.derivatives(y, (*value).into());
+                    (*value, *most) = (weight * residual as f32, weight * curvature as f32);
+                }
+                continue;
+            }
+            for (((value, most), (&y, weight)), sum) in rows.zip(&sums) {
+                let probability = (*value - sum).max(-LARGEST_LOGARITHM as f32).exp();
+                *value = weight * (y as f32 - probability);
+                *most = most.max(2.0 * weight * probability * (1.0 - probability));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn residuals_are_half_the_negative_gradient() {
+        let open = (f64::NEG_INFINITY, f64::INFINITY);
+        let losses = [1.0, 1.3, 2.0].map(Loss::Tweedie).into_iter();
+        for loss in losses.chain([Loss::Squared, Loss::Huber, Loss::Logistic, Loss::Softmax(3)]) {
+            let raw = if loss == Loss::Tweedie(2.0) { [0.2, 1.0, 1.0] } else { [0.0, 1.0, 1.0] };
+            let (objective, y) = (Objective::new(loss, open), loss.targets(&raw));
+            let at = Mat::from_fn(3, y.ncols(), |i, k| 2.5 * (2.0 + (i + 4 * k) as f32).sin());
+            let (mut residuals, mut curvatures) = (at.clone(), [0.0; 3]);
+            objective.differentiate(y.as_ref(), &[1.0; 3], &mut residuals, &mut curvatures);
+            for (i, k) in (0..3).flat_map(|i| (0..y.ncols()).map(move |k| (i, k))) {
+                let moved = |step: f32| {
+                    let (mut moved, mut values) = (at.clone(), [0.0; 3]);
+                    moved[(i, k)] += step;
+                    objective.values(y.as_ref(), &moved, &mut values);
+                    values[i]
+                };
+                let numeric = (moved(-0.01) - moved(0.01)) / 0.04;
+                assert!((f64::from(residuals[(i, k)]) - numeric).abs() < 1e-3, "{loss:?}");
+                assert!(moved(0.0) >= 0.0 && curvatures[i] > 0.0, "{loss:?}");
+            }
+        }
     }
 }

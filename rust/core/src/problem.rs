@@ -34,11 +34,20 @@ pub enum Bound {
 }
 
 /// Limits of the estimators for any table.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Limits {
     pub max_terms: Option<usize>,
     /// Seconds from the start of the fit.
     pub max_time: Option<f64>,
+    /// Roughly the multiple of the usual time to spend. It never reads the clock.
+    pub effort: f64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_terms: None, max_time: None, effort: 1.0 }
+    }
 }
 
 /// The settings that all estimators share.

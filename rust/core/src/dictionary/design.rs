@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 
 use super::Atom;
 use super::fused::{self, BLOCK};
@@ -12,42 +12,72 @@ use crate::vectorize;
 /// `D = [1, linear features, atoms]` on a padded block of at most [`BLOCK`] rows.
 pub struct Design<'a> {
     pub linear: &'a Mat<f32>,
+    /// The linear features before this one are left out.
+    pub first_slope: usize,
     pub z: &'a Mat<f32>,
     pub atoms: &'a [Atom],
 }
 
 thread_local! {
-    /// A whole block of the design is too large to allocate afresh for each block.
-    static COLUMNS: RefCell<Mat<f32>> = const { RefCell::new(Mat::new()) };
+    /// The atoms on a whole block are too large to allocate afresh for each block.
+    static ATOMS: RefCell<Mat<f32>> = const { RefCell::new(Mat::new()) };
 }
 
 impl Design<'_> {
-    /// Writes column `j`.
+    /// The columns before the atoms.
     #[inline(always)]
-    pub fn column<S: Simd>(&self, simd: S, j: usize, values: &mut [f32]) {
-        let (rows, fixed) = (self.z.nrows(), 1 + self.linear.ncols());
-        match j {
-            0 => values[..rows].fill(1.0),
-            _ if j < fixed => values[..rows].copy_from_slice(self.linear.col_as_slice(j - 1)),
-            _ => fused::evaluate(simd, &self.atoms[j - fixed], self.z, values),
+    fn fixed(&self) -> usize {
+        1 + self.linear.ncols() - self.first_slope
+    }
+
+    pub fn size(&self) -> usize {
+        self.fixed() + self.atoms.len()
+    }
+
+    #[inline(always)]
+    fn fixed_column(&self, j: usize) -> &[f32] {
+        match j.checked_sub(1) {
+            None => &[1.0; BLOCK][..self.z.nrows()],
+            Some(slope) => self.linear.col_as_slice(self.first_slope + slope),
         }
     }
 
-    /// Adds `D' weigh(D vector)` to `sums`, evaluating each atom once.
-    pub fn round_trip(&self, vector: &[f64], weigh: impl FnOnce(&mut [f32]), sums: &mut [f64]) {
-        COLUMNS.with_borrow_mut(|columns| {
-            if columns.ncols() < vector.len() {
-                *columns = Mat::zeros(BLOCK, vector.len());
+    /// Column `j`. An atom's is written to `room`.
+    #[inline(always)]
+    pub fn column<'b, S: Simd>(&'b self, simd: S, j: usize, room: &'b mut [f32]) -> &'b [f32] {
+        let Some(atom) = j.checked_sub(self.fixed()) else { return self.fixed_column(j) };
+        fused::evaluate(simd, &self.atoms[atom], self.z, room);
+        &room[..self.z.nrows()]
+    }
+
+    /// Adds `D' weigh(D vectors)` to `sums`, column after column, evaluating each atom once.
+    pub fn round_trip(
+        &self,
+        vectors: MatRef<f64>,
+        weigh: impl FnOnce(Mat<f32>) -> Mat<f32>,
+        sums: &mut [f64],
+    ) {
+        ATOMS.with_borrow_mut(|atoms| {
+            if atoms.ncols() <= self.atoms.len() {
+                *atoms = Mat::zeros(BLOCK, self.atoms.len() + 1);
             }
-            let values = &mut [0.0; BLOCK][..self.z.nrows()];
-            vectorize!(simd => for (j, &factor) in vector.iter().enumerate() {
-                let column = columns.col_as_slice_mut(j);
-                self.column(simd, j, column);
-                values.iter_mut().zip(column).for_each(|(sum, g)| *sum += factor as f32 * *g);
+            let mut values = Mat::zeros(self.z.nrows(), vectors.ncols());
+            vectorize!(simd => for (j, factors) in vectors.row_iter().enumerate() {
+                let room = atoms.col_as_slice_mut(j.saturating_sub(self.fixed()));
+                let column = self.column(simd, j, room);
+                for (k, &factor) in factors.iter().enumerate() {
+                    fused::add_multiple(simd, values.col_as_slice_mut(k), factor as f32, column);
+                }
             });
-            weigh(values);
-            vectorize!(simd => for (j, sum) in sums.iter_mut().enumerate() {
-                *sum += dot_with(simd, values, columns.col_as_slice(j));
+            let values = weigh(values);
+            vectorize!(simd => for j in 0..self.size() {
+                let column = match j.checked_sub(self.fixed()) {
+                    None => self.fixed_column(j),
+                    Some(atom) => atoms.col_as_slice(atom),
+                };
+                for k in 0..values.ncols() {
+                    sums[k * self.size() + j] += dot_with(simd, values.col_as_slice(k), column);
+                }
             });
         })
     }

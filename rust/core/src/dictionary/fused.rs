@@ -111,6 +111,17 @@ pub fn accumulate<T: Real, S: Simd>(simd: S, atom: &Atom, factor: T, z: &Mat<T>,
     );
 }
 
+/// `sum += factor * values`, over the length of `sum`, which is whole tiles.
+#[inline(always)]
+pub fn add_multiple<S: Simd>(simd: S, sum: &mut [f32], factor: f32, values: &[f32]) {
+    let (step, factor) = (UNROLL * S::f32s::LEN, S::f32s::splat(simd, factor));
+    for (sum, values) in sum.chunks_exact_mut(step).zip(values.chunks_exact(step)) {
+        for i in 0..UNROLL {
+            store::<f32, S>(load(simd, values, i).mul_add(factor, load(simd, sum, i)), sum, i);
+        }
+    }
+}
+
 /// Overwrites the atom's `values` with `factors` times the part of its derivative that all its
 /// axes share.
 #[inline(always)]

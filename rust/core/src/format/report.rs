@@ -43,6 +43,7 @@ enum Stop {
     SizeLimit,
     MaxTerms,
     MaxTime,
+    Effort,
     Rival,
 }
 
@@ -56,6 +57,7 @@ impl Path {
             selection::Stop::SizeLimit => Stop::SizeLimit,
             selection::Stop::MaxTerms => Stop::MaxTerms,
             selection::Stop::MaxTime => Stop::MaxTime,
+            selection::Stop::Effort => Stop::Effort,
             selection::Stop::Rival => Stop::Rival,
         };
         Self { size, risk, held_out_risk, penalty, chosen, stop }

@@ -31,7 +31,7 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     let (rows, max_terms) = (sample.rows(), limits.max_terms);
     let cap = max_terms.unwrap_or(usize::MAX);
     let greedy = |problem: &Problem, limits, members, rival| {
-        greedy::fit(problem, &greedy::Settings { limits, members, penalty: None, rival })
+        greedy::fit(problem, &greedy::Settings { limits, members, rival, ..Default::default() })
     };
     let series = |problem: &Problem, max_terms| {
         series::fit(problem, &series::Settings { max_terms, ..Default::default() })

@@ -1,29 +1,34 @@
 //! Refining the net: each candidate climbs its own correlation with the residual.
 
-use super::view::View;
+use super::monotone::Monotone;
+use super::view::OutputView;
 use crate::dictionary::Atom;
 use crate::dictionary::fused::{self, BLOCK, load};
 use crate::runtime::simd::{Simd, SimdBase, SimdFloat};
 use crate::vectorize;
 
 /// No atom gets narrower than a thousandth of a feature's spread.
-const SHARPEST: f32 = 1000.0;
-/// The first step of a climb, in natural units.
-const RATE: f32 = 0.35;
+const STEEPEST: f32 = 1000.0;
+/// The least size of a scale whose sign a constraint fixes.
+const FLATTEST: f32 = 1e-3;
 
 /// Moves each axis by `rate * steps`, in natural units.
 #[inline(always)]
-pub fn advance(atom: &mut Atom, steps: &[[f32; 2]], rate: f32) {
-    let size = atom.steepest();
+pub fn advance(atom: &mut Atom, steps: &[[f32; 2]], rate: f32, monotone: &Monotone) {
+    let steepest = atom.steepest();
     for (axis, step) in atom.axes.iter_mut().zip(steps) {
-        let units = atom.family.natural_units(axis.scale, size);
+        let units = atom.family.natural_units(axis.scale, steepest);
+        let mut scale = (axis.scale + rate * step[1] * units[1]).clamp(-STEEPEST, STEEPEST);
+        if monotone.direction(axis.feature) != 0.0 {
+            scale = (scale * axis.scale.signum()).max(FLATTEST).copysign(axis.scale);
+        }
         axis.centre += rate * step[0] * units[0];
-        axis.scale = (axis.scale + rate * step[1] * units[1]).clamp(-SHARPEST, SHARPEST);
+        axis.scale = scale;
     }
 }
 
 /// An atom's weighted moments over some blocks.
-struct Moments {
+struct Correlation {
     mean: f32,
     /// With the centred residual.
     inner: f32,
@@ -31,80 +36,101 @@ struct Moments {
     norm: f32,
 }
 
-/// Evaluates the atom on `window` into `values`, one block after another.
-#[inline(always)]
-fn measure<S: Simd>(
-    simd: S,
-    atom: &Atom,
-    view: &View,
-    window: &[usize],
-    ridge: f32,
-    values: &mut [f32],
-) -> Moments {
-    let mut sums = [S::f32s::splat(simd, 0.0); 5];
-    for (&b, values) in window.iter().zip(values.chunks_exact_mut(BLOCK)) {
-        fused::evaluate(simd, atom, &view.blocks[b].z, values);
-        let (weights, pulls) = (view.weights_of(b), view.pulls_of(b));
-        for i in 0..weights.len() / S::f32s::LEN {
-            let (g, weight, pull) =
-                (load(simd, values, i), load(simd, weights, i), load(simd, pulls, i));
-            let weighted = weight * g;
-            sums[0] += weight;
-            sums[1] += pull;
-            sums[2] += weighted;
-            sums[3] = weighted.mul_add(g, sums[3]);
-            sums[4] = pull.mul_add(g, sums[4]);
+/// Ascends `<r, g>^2 / (|g - mean(g)|^2 + ridge)` for one output's residual `r`.
+#[derive(Clone, Copy)]
+pub struct Climb<'a> {
+    pub view: OutputView<'a>,
+    pub monotone: &'a Monotone,
+    pub ridge: f32,
+}
+
+impl Climb<'_> {
+    /// Evaluates the atom on `window` into `values`, one block after another.
+    #[inline(always)]
+    fn measure<S: Simd>(
+        &self,
+        simd: S,
+        atom: &Atom,
+        window: &[usize],
+        values: &mut [f32],
+    ) -> Correlation {
+        let mut sums = [S::f32s::splat(simd, 0.0); 5];
+        for (&b, values) in window.iter().zip(values.chunks_exact_mut(BLOCK)) {
+            fused::evaluate(simd, atom, &self.view.rows[b].z, values);
+            let (weights, residuals) = (self.view.weights(b), self.view.residuals(b));
+            for i in 0..weights.len() / S::f32s::LEN {
+                let g = load(simd, values, i);
+                let (weight, residual) = (load(simd, weights, i), load(simd, residuals, i));
+                let weighted = weight * g;
+                sums[0] += weight;
+                sums[1] += residual;
+                sums[2] += weighted;
+                sums[3] = weighted.mul_add(g, sums[3]);
+                sums[4] = residual.mul_add(g, sums[4]);
+            }
+        }
+        let (total, first) = (sums[0].reduce_sum().max(1e-20), sums[2].reduce_sum());
+        let mean = first / total;
+        Correlation {
+            mean,
+            inner: sums[4].reduce_sum() - mean * sums[1].reduce_sum(),
+            norm: (sums[3].reduce_sum() - mean * first).max(0.0) + self.ridge,
         }
     }
-    let (total, first) = (sums[0].reduce_sum().max(1e-20), sums[2].reduce_sum());
-    let mean = first / total;
-    Moments {
-        mean,
-        inner: sums[4].reduce_sum() - mean * sums[1].reduce_sum(),
-        norm: (sums[3].reduce_sum() - mean * first).max(0.0) + ridge,
+
+    /// How far the atom alone would lower the loss on `window`.
+    pub fn promise(&self, atom: &Atom, window: &[usize]) -> f32 {
+        let mut values = vec![0.0; window.len() * BLOCK];
+        let found = vectorize!(simd => self.measure(simd, atom, window, &mut values));
+        let allowed = found.inner * self.monotone.sign(atom) >= 0.0;
+        if allowed { found.inner.powi(2) / found.norm } else { 0.0 }
     }
-}
 
-/// How far the atom alone would lower the sum of squares on `window`.
-pub fn promise(atom: &Atom, view: &View, window: &[usize], ridge: f32) -> f32 {
-    let mut values = vec![0.0; window.len() * BLOCK];
-    let found = vectorize!(simd => measure(simd, atom, view, window, ridge, &mut values));
-    found.inner.powi(2) / found.norm
-}
-
-#[inline(always)]
-fn climb_with<S: Simd>(simd: S, atom: &mut Atom, view: &View, windows: &[Vec<usize>], ridge: f32) {
-    let mut values = vec![0.0; windows[0].len() * BLOCK];
-    let mut velocity = vec![[0.0; 2]; atom.axes.len()];
-    let (mut gradient, mut pull) = (velocity.clone(), [0.0; BLOCK]);
-    for (step, window) in windows.iter().enumerate() {
-        let Moments { mean, inner, norm } = measure(simd, atom, view, window, ridge, &mut values);
-        let (coefficient, sign) = (inner / norm, inner.signum());
+    /// Writes the objective's gradient in the atom's centres and scales, up to a positive factor.
+    #[inline(always)]
+    fn gradient<S: Simd>(
+        &self,
+        simd: S,
+        atom: &Atom,
+        window: &[usize],
+        values: &mut [f32],
+        gradient: &mut [[f32; 2]],
+    ) {
+        let Correlation { mean, inner, norm } = self.measure(simd, atom, window, values);
+        let required = self.monotone.sign(atom);
+        let sign = if required == 0.0 { inner.signum() } else { required };
+        let coefficient = (sign * inner).max(0.0) / norm;
+        let mut factors = [0.0; BLOCK];
         gradient.fill([0.0; 2]);
         for (&b, values) in window.iter().zip(values.chunks_exact_mut(BLOCK)) {
-            let rows = view.pulls_of(b).iter().zip(view.weights_of(b)).zip(&*values);
-            for (pull, ((residual, weight), g)) in pull.iter_mut().zip(rows) {
-                *pull = sign * (residual - weight * (g - mean) * coefficient);
+            let rows = self.view.residuals(b).iter().zip(self.view.weights(b)).zip(&*values);
+            for (factor, ((residual, weight), g)) in factors.iter_mut().zip(rows) {
+                *factor = sign * residual - weight * (g - mean) * coefficient;
             }
-            fused::chain(simd, atom.family, &pull, values);
-            fused::differentiate(simd, atom, &view.blocks[b].z, values, &mut gradient);
+            fused::chain(simd, atom.family, &factors, values);
+            fused::differentiate(simd, atom, &self.view.rows[b].z, values, gradient);
         }
-        let size = atom.steepest();
-        for (gradient, axis) in gradient.iter_mut().zip(&atom.axes) {
-            let units = atom.family.natural_units(axis.scale, size);
-            *gradient = [gradient[0] * units[0], gradient[1] * units[1]];
-        }
-        let length = gradient.as_flattened().iter().map(|g| g * g).sum::<f32>().sqrt() + 1e-20;
-        for (velocity, gradient) in
-            velocity.as_flattened_mut().iter_mut().zip(gradient.as_flattened())
-        {
-            *velocity = 0.5 * *velocity + gradient / length;
-        }
-        advance(atom, &velocity, RATE * (1.0 - step as f32 / windows.len() as f32));
     }
-}
 
-/// Ascends `<r, g>^2 / (|g - mean(g)|^2 + ridge)`, one step on each window of blocks.
-pub fn climb(atom: &mut Atom, view: &View, windows: &[Vec<usize>], ridge: f32) {
-    vectorize!(simd => climb_with(simd, atom, view, windows, ridge));
+    /// Takes one step of falling length, with momentum, on each window of blocks.
+    pub fn run(&self, atom: &mut Atom, windows: &[Vec<usize>], rate: f32) {
+        let mut values = vec![0.0; windows.first().map_or(0, Vec::len) * BLOCK];
+        let mut velocity = vec![[0.0; 2]; atom.axes.len()];
+        let mut gradient = velocity.clone();
+        for (step, window) in windows.iter().enumerate() {
+            vectorize!(simd => self.gradient(simd, atom, window, &mut values, &mut gradient));
+            let steepest = atom.steepest();
+            for (gradient, axis) in gradient.iter_mut().zip(&atom.axes) {
+                let units = atom.family.natural_units(axis.scale, steepest);
+                *gradient = [gradient[0] * units[0], gradient[1] * units[1]];
+            }
+            let gradient = gradient.as_flattened();
+            let length = gradient.iter().map(|g| g * g).sum::<f32>().sqrt() + 1e-20;
+            for (velocity, gradient) in velocity.as_flattened_mut().iter_mut().zip(gradient) {
+                *velocity = 0.5 * *velocity + gradient / length;
+            }
+            let rate = rate * (1.0 - step as f32 / windows.len() as f32);
+            advance(atom, &velocity, rate, self.monotone);
+        }
+    }
 }

@@ -1,180 +1,325 @@
-//! One member of the average: a model that grows by rounds on the rows outside its fold.
+//! One member of the average: a model that grows by rounds on the rows that its fold trains on.
 
-use super::polish::{Schedule, polish};
-use super::rows::RowBlock;
-use super::search::candidates;
-use super::select::{Intake, Ridges, select};
-use super::view::{Draft, View};
+use std::borrow::Cow;
+
+use faer::Mat;
+
+use super::draft::Draft;
+use super::features::Features;
+use super::levels::Vectors;
+use super::levels::update::Step;
+use super::polish::Polish;
+use super::propose::{Candidate, importance};
+use super::rows::{RowBlock, Target};
+use super::search::Search;
+use super::select::{Intake, Ridges, Select, Selected};
+use super::tuning::Tuning;
+use super::view::View;
 use crate::Result;
-use crate::dictionary::fused::BLOCK;
-use crate::linalg::Cholesky;
-use crate::linear::LinearFit;
-use crate::passes::Loss;
+use crate::linalg::weighted_quantiles;
+use crate::objective::{Loss, Objective};
 use crate::runtime::simd::dot;
 use crate::runtime::{Context, Random};
 
-/// One over the prior variance of an atom's coefficient, for `y` of variance one.
-const SHRINKAGE: f64 = 16.0;
-/// A round's orthogonal step refits this many of the latest atoms.
-const REFITTED_ATOMS: usize = 400;
-/// A polish reads the rows this many times, or fewer if they are very many.
-const EPOCHS: usize = 6;
-const LEAST_STEPS: usize = 30;
-/// The polish's greatest step when nothing is explained yet, in natural units.
-const RATE: f64 = 0.07;
+/// What a polish's rate is multiplied by after it helps, and after it does harm.
+const RATE_CHANGES: (f64, f64) = (1.2, 0.4);
 /// Once its rate has fallen to this share, polishing has nothing left to give.
-const LEAST_CAUTION: f64 = 0.003;
-/// The penalty on narrow atoms, in noise variances.
-const SMOOTHING: f64 = 0.5;
+const LEAST_RATE: f64 = 0.003;
+/// Beyond this many steps, a polish takes two for each block of rows.
+const MANY_STEPS: usize = 1500;
+/// A Newton step that raises the loss is halved, at most this often.
+const HALVINGS: usize = 6;
+/// The most steps of the linear part before any atom, and the share of the loss that one must save.
+const LINEAR_STEPS: (usize, f64) = (8, 0.003);
+/// The most atoms in the last solve, whose Gram matrix is held whole.
+const MOST_SOLVED: usize = 2600;
 
+/// What all members share.
+pub struct Shared<'a> {
+    pub context: &'a Context<'a>,
+    pub features: &'a Features,
+    pub rows: &'a [RowBlock],
+    pub tuning: &'a Tuning,
+}
+
+/// All that a member needs to return to a round.
 #[derive(Clone)]
-pub struct Member {
+pub struct State {
     pub draft: Draft,
+    pub vectors: Vectors,
+    pub objective: Objective,
+    /// The prior variance of each slope, once there are atoms.
+    slope_variances: Vec<f64>,
+    /// The share of the usual rate that a polish takes.
+    rate: f64,
+}
+
+pub struct Member<'a> {
+    shared: &'a Shared<'a>,
     /// The fold that it holds out.
-    pub fold: Option<u8>,
-    pub loss: Loss,
-    /// On the rows of the last round.
-    pub predictions: Vec<f32>,
+    pub fold: Option<usize>,
+    pub state: State,
+    target: Target<'a>,
+    /// Its own copy, once it has vectors to fill in.
+    rows: Cow<'a, [RowBlock]>,
+    /// Of the current model, on as many blocks as are being read.
+    pub view: View,
+    /// The risk of the constant.
+    first_risk: f64,
+    /// Atoms on the coordinates that have just started.
+    hints: Vec<Candidate>,
     /// The training risk after each atom of the last round.
     pub step_risks: Vec<f64>,
-    /// The training risk after the last round.
-    pub risk: f64,
-    /// The prior variance of each slope.
-    slope_variances: Vec<f64>,
-    /// Falls each time that a polish does harm.
-    caution: f64,
     random: Random,
 }
 
-impl Member {
-    pub fn new(start: &LinearFit, fold: Option<u8>, loss: Loss, random: Random) -> Self {
-        let coefficients = [&[start.intercept][..], &start.slopes].concat();
-        Self {
-            draft: Draft { atoms: Vec::new(), coefficients },
-            fold,
-            loss,
-            predictions: Vec::new(),
-            step_risks: Vec::new(),
-            risk: start.risk,
-            slope_variances: vec![start.risk / start.ridge; start.slopes.len()],
-            caution: 1.0,
-            random,
+impl<'a> Member<'a> {
+    /// The constant.
+    pub fn new(
+        shared: &'a Shared,
+        fold: Option<usize>,
+        target: Target<'a>,
+        random: Random,
+    ) -> Self {
+        let weights: Vec<f64> = target.weights.iter().map(|&weight| weight.into()).collect();
+        let mut coefficients = Mat::zeros(1 + shared.features.slopes(), target.y.ncols());
+        for (output, y) in target.y.col_iter().enumerate() {
+            let y: Vec<f64> = y.iter().copied().collect();
+            let mean = dot(&y, &weights) / weights.iter().sum::<f64>();
+            coefficients[(0, output)] = target.objective.loss.start(mean);
         }
+        let state = State {
+            draft: Draft { atoms: Vec::new(), coefficients },
+            vectors: Vectors::new(&shared.features.categories),
+            objective: target.objective,
+            slope_variances: Vec::new(),
+            rate: 1.0,
+        };
+        let (view, hints, step_risks) = Default::default();
+        let rows = Cow::Borrowed(shared.rows);
+        Self { shared, fold, state, target, rows, view, first_risk: 1.0, hints, step_risks, random }
     }
 
-    fn view<'a>(&self, context: &Context, blocks: &'a [RowBlock]) -> Result<View<'a>> {
-        Ok(View::new(blocks, self.fold, self.loss, self.draft.predict(context, blocks)?))
+    /// The blocks being read.
+    fn rows(&self) -> &[RowBlock] {
+        &self.rows[..self.view.blocks.len()]
     }
 
-    /// The view, reusing the last round's predictions.
-    fn resume<'a>(&mut self, context: &Context, blocks: &'a [RowBlock]) -> Result<View<'a>> {
-        let mut predictions = std::mem::take(&mut self.predictions);
-        let known = predictions.len().div_ceil(BLOCK).min(blocks.len());
-        predictions.truncate(known * BLOCK);
-        predictions.extend(self.draft.predict(context, &blocks[known..])?);
-        Ok(View::new(blocks, self.fold, self.loss, predictions))
+    fn look(&self, draft: &Draft) -> Result<View> {
+        Ok(View::new(&self.target, draft.predict(self.shared.context, self.rows())?))
+    }
+
+    /// Reads `blocks` blocks afresh, with new draws of the vectors.
+    fn refresh(&mut self, blocks: usize) -> Result<()> {
+        let Shared { context, features, .. } = self.shared;
+        if !features.categories.slots.is_empty() {
+            let rows = &mut self.rows.to_mut()[..blocks];
+            self.state.vectors.write(&features.categories, &self.target, rows, &mut self.random);
+        }
+        let predictions = self.state.draft.predict(context, &self.rows[..blocks])?;
+        self.view = View::new(&self.target, predictions);
+        Ok(())
+    }
+
+    /// Reads `blocks` blocks from now on.
+    fn read(&mut self, blocks: usize) -> Result<()> {
+        if blocks == self.view.blocks.len() {
+            return Ok(());
+        }
+        self.refresh(blocks)?;
+        self.update_vectors(false)
     }
 
     /// Each ridge is the noise variance over the coefficient's prior variance.
-    fn ridges(&self, view: &View) -> Ridges {
-        // A linear part with more slopes than rows fits them exactly, whatever the noise.
-        let noise = if self.draft.atoms.is_empty() {
-            self.risk.max(view.variance())
-        } else {
-            view.variance()
-        };
-        let slopes = self.slope_variances.iter().map(|variance| noise / variance);
-        Ridges { fixed: [1e-9].into_iter().chain(slopes).collect(), atom: noise * SHRINKAGE }
+    pub fn ridges(&self) -> Ridges {
+        let (features, signal) = (self.shared.features, self.target.objective.loss.signal());
+        let mut noise = self.view.dispersion;
+        let mut fixed = vec![1e-9];
+        if self.state.slope_variances.is_empty() {
+            // A linear part with more slopes than rows fits them exactly, whatever the noise.
+            noise = noise.max(features.noise.unwrap_or(0.0));
+            let ridge = features.ridge * self.view.curvature / self.view.total.max(1e-30);
+            fixed.resize(1 + features.linear.width(), ridge + 1e-12);
+        }
+        fixed.extend(self.state.slope_variances.iter().map(|variance| noise / variance));
+        fixed.resize(1 + features.slopes(), noise / signal);
+        Ridges { fixed, atom: noise * self.shared.tuning.shrinkage / signal }
     }
 
     /// Re-estimates the slopes' priors: idle ones shrink as the atoms take over.
     fn update_priors(&mut self) {
-        let slopes = self.draft.slopes();
-        let mut squares: Vec<f64> = slopes.iter().map(|slope| slope * slope).collect();
-        squares.sort_unstable_by(f64::total_cmp);
-        let typical = squares.get(squares.len() / 2).copied().unwrap_or(0.0);
-        self.slope_variances = slopes.iter().map(|slope| typical + slope * slope + 1e-12).collect();
+        let (draft, slopes) = (&self.state.draft, 1..=self.shared.features.linear.width());
+        let squares = slopes.map(|term| draft.square(term) / draft.outputs() as f64);
+        let median = weighted_quantiles(squares.clone().map(|s| (s, 1.0)).collect(), [0.5]);
+        let typical = median.map_or(0.0, |[square]| square) + 1e-12;
+        self.state.slope_variances = squares.map(|square| typical + square).collect();
     }
 
-    /// Polishes the atoms, and undoes that if it did harm.
-    fn polish<'a>(
-        &mut self,
-        context: &Context,
-        before: View<'a>,
-        effort: usize,
-    ) -> Result<View<'a>> {
-        if self.draft.atoms.is_empty() || self.caution < LEAST_CAUTION {
-            return Ok(before);
+    fn select<'b>(&'b self, ridges: &'b Ridges) -> Select<'b> {
+        let Shared { context, features, .. } = self.shared;
+        let (monotone, effects) = (&features.monotone, features.slopes() - features.linear.width());
+        Select { context, rows: self.rows(), view: &self.view, monotone, ridges, effects }
+    }
+
+    /// Moves to `draft`, whose coefficients alone differ, or as far towards it as lowers the loss.
+    fn approach(&mut self, mut draft: Draft, ridges: &Ridges) -> Result<()> {
+        let added = draft.atoms[self.state.draft.atoms.len()..].to_vec();
+        self.state.draft.extend(added);
+        // Rounding must not undo a step that gains nothing.
+        let limit = (self.view.loss + ridges.penalty(&self.state.draft)) * (1.0 + 1e-6);
+        for _ in 0..=HALVINGS {
+            let view = self.look(&draft)?;
+            if view.loss + ridges.penalty(&draft) <= limit {
+                (self.state.draft, self.view) = (draft, view);
+                break;
+            }
+            draft.coefficients = (&draft.coefficients + &self.state.draft.coefficients) * 0.5;
         }
-        let (ridge, blocks) = (self.ridges(&before).atom, before.blocks.len());
-        let objective = |draft: &Draft, view: &View| {
-            view.squares + ridge * dot(draft.atom_coefficients(), draft.atom_coefficients())
-        };
+        Ok(())
+    }
+
+    /// A Newton step in the linear part and the `latest` atoms, which may add atoms.
+    fn step(&mut self, latest: usize, intake: Intake) -> Result<Selected> {
+        let ridges = self.ridges();
+        if self.select(&ridges).is_wide() && intake.most == 0 {
+            let mut draft = self.state.draft.clone();
+            self.select(&ridges).move_slopes(&mut draft)?;
+            self.approach(draft, &ridges)?;
+        }
+        let mut draft = self.state.draft.clone();
+        let selected = self.select(&ridges).run(&mut draft, latest, intake)?;
+        self.approach(draft, &ridges)?;
+        Ok(selected)
+    }
+
+    /// Polishes the atoms for `length` times the usual steps, and undoes that if it did harm.
+    fn polish(&mut self, length: usize) -> Result<()> {
+        let Shared { context, features, tuning, .. } = self.shared;
+        if self.state.draft.atoms.is_empty() || self.state.rate < LEAST_RATE {
+            return Ok(());
+        }
+        let (ridges, blocks) = (self.ridges(), self.view.blocks.len());
+        let steps = ((tuning.epochs * blocks as f64) as usize).min(MANY_STEPS + 2 * blocks);
+        // A closer fit is more easily disturbed.
+        let unexplained = (self.view.risk() / self.first_risk).clamp(1e-13, 1.0);
+        let rate = (self.state.rate * tuning.polish_rate * unexplained.powf(0.25)) as f32;
         // The more features there are, the better the best of them fits the noise.
-        let choices = (before.blocks[0].z.ncols() as f64 / 12.0).clamp(1.0, 8.0);
-        let schedule = Schedule {
-            steps: effort * (LEAST_STEPS + (EPOCHS * blocks).min(1500 + 2 * blocks)),
-            // A closer fit is more easily disturbed.
-            rate: (self.caution * RATE * before.variance().powf(0.25)) as f32,
-            ridge: ridge as f32,
-            smoothing: (SMOOTHING * choices * before.variance()) as f32,
-            loss: self.loss,
+        let choices = (features.warped.width() as f64 / 12.0).clamp(1.0, 8.0);
+        let polish = Polish {
+            rows: &self.rows[..blocks],
+            target: &self.target,
+            monotone: &features.monotone,
+            steps: length * (tuning.least_steps + steps),
+            rate,
+            coefficient_rate: rate * tuning.coefficient_rate,
+            ridge: ridges.atom as f32,
+            smoothing: (tuning.smoothing * choices * self.view.dispersion) as f32,
         };
-        let unpolished = self.draft.clone();
-        polish(context, &mut self.draft, &before, schedule, &mut self.random)?;
-        let after = self.view(context, before.blocks)?;
-        if objective(&self.draft, &after) < objective(&unpolished, &before) {
-            self.caution = (self.caution * 1.2).min(1.0);
-            return Ok(after);
+        let mut draft = self.state.draft.clone();
+        polish.run(context, &mut draft, &mut self.random)?;
+        let view = self.look(&draft)?;
+        if view.loss + ridges.penalty(&draft) < self.view.loss + ridges.penalty(&self.state.draft) {
+            (self.state.draft, self.view) = (draft, view);
+            self.state.rate = (self.state.rate * RATE_CHANGES.0).min(1.0);
+        } else {
+            self.state.rate *= RATE_CHANGES.1;
         }
-        self.draft = unpolished;
-        self.caution *= 0.4;
-        Ok(before)
+        Ok(())
     }
 
-    /// One round: adds up to `batch` atoms that each lower the risk by more than `least_gain`.
-    pub fn grow(
+    /// Moves the levels' vectors, and starts coordinates that the residuals call for.
+    fn update_vectors(&mut self, interactions: bool) -> Result<()> {
+        let Shared { context, features, tuning, .. } = self.shared;
+        let (categories, blocks) = (&features.categories, self.view.blocks.len());
+        if categories.slots.is_empty() {
+            return Ok(());
+        }
+        let quadratic = self.target.objective.loss == Loss::Squared;
+        let (rows, draft) = (&self.rows[..blocks], &self.state.draft);
+        let step = Step { categories, rows, draft, quadratic, tuning };
+        step.run(context, &mut self.state.vectors, &mut self.view)?;
+        let partners = interactions.then(|| importance(rows, &self.view, draft, &self.usable()));
+        let (vectors, random) = (&mut self.state.vectors, &mut self.random);
+        self.hints.extend(step.start(vectors, &self.view, partners.as_deref(), random)?);
+        self.refresh(blocks)
+    }
+
+    /// Which of the atoms' features have values.
+    fn usable(&self) -> Vec<bool> {
+        let coordinates = self.state.vectors.0.iter().map(Option::is_some);
+        std::iter::repeat_n(true, self.shared.features.warped.width()).chain(coordinates).collect()
+    }
+
+    /// The first round: fits the linear part and the levels' effects on `blocks` blocks.
+    pub fn begin(&mut self, blocks: usize) -> Result<()> {
+        self.refresh(blocks)?;
+        self.first_risk = self.view.risk().max(1e-30);
+        let exact = self.target.objective.loss == Loss::Squared
+            && self.shared.features.categories.slots.is_empty();
+        for step in 0..if exact { 1 } else { LINEAR_STEPS.0 } {
+            let before = self.view.loss;
+            if step > 0 {
+                self.update_vectors(false)?;
+            }
+            self.step(0, Intake::default())?;
+            if step > 1 && self.view.loss >= (1.0 - LINEAR_STEPS.1) * before {
+                break;
+            }
+        }
+        self.update_vectors(true)
+    }
+
+    /// One round on `blocks` blocks: adds up to `batch` atoms that each lower the risk by more than
+    /// `least_gain`.
+    pub fn grow(&mut self, blocks: usize, batch: usize, least_gain: f64) -> Result<()> {
+        let Shared { context, features, tuning, .. } = self.shared;
+        self.read(blocks)?;
+        let (usable, ridges) = (self.usable(), self.ridges());
+        let mut hints = std::mem::take(&mut self.hints);
+        hints.retain(|hint| hint.atom.axes.iter().all(|axis| usable[axis.feature as usize]));
+        let (rows, view, draft) = (&self.rows[..blocks], &self.view, &self.state.draft);
+        let (parents, monotone) = (&draft.atoms[..], &features.monotone);
+        let search = Search { context, rows, view, parents, monotone, tuning, ridge: ridges.atom };
+        let importance = importance(rows, view, draft, &usable);
+        let pool = match usable.contains(&true) {
+            true => search.candidates(importance, hints, batch, &mut self.random)?,
+            false => Vec::new(),
+        };
+        self.step_risks =
+            self.step(tuning.refitted_atoms, Intake { pool, most: batch, least_gain })?.risks;
+        self.polish(1)?;
+        self.state.draft.prune();
+        self.update_priors();
+        if self.select(&ridges).is_wide() {
+            self.step(0, Intake::default())?;
+        }
+        self.update_vectors(true)
+    }
+
+    pub fn set_objective(&mut self, objective: Objective) {
+        (self.state.objective, self.target.objective) = (objective, objective);
+        self.view = View::new(&self.target, self.view.predictions());
+    }
+
+    /// Returns to an earlier round, and trains on the rows with these weights from now on.
+    /// Polishes for `length` times the usual steps on `blocks` blocks.
+    pub fn reclaim(
         &mut self,
-        context: &Context,
-        blocks: &[RowBlock],
-        batch: usize,
-        least_gain: f64,
+        state: State,
+        weights: &[f32],
+        blocks: usize,
+        length: usize,
     ) -> Result<()> {
-        let view = self.resume(context, blocks)?;
-        let ridges = self.ridges(&view);
-        let pool = match batch {
-            0 => Vec::new(),
-            _ => candidates(context, &self.draft, &view, batch, ridges.atom, &mut self.random)?,
-        };
-        let intake = Intake { pool: &pool, most: batch, least_gain };
-        // Older atoms sit out the orthogonal step, whose cost is quadratic; the polish refits them.
-        let (resting, fixed) =
-            (self.draft.atoms.len().saturating_sub(REFITTED_ATOMS), self.draft.fixed());
-        let atoms: Vec<_> = self.draft.atoms.drain(..resting).collect();
-        let coefficients: Vec<_> = self.draft.coefficients.drain(fixed..fixed + resting).collect();
-        self.step_risks = select(context, &mut self.draft, &view, &ridges, intake)?.1;
-        self.draft.atoms.splice(..0, atoms);
-        self.draft.coefficients.splice(fixed..fixed, coefficients);
-        let view = self.polish(context, self.view(context, blocks)?, 1)?;
-        if batch > 0 {
-            self.update_priors();
-        }
-        (self.risk, self.predictions) = (view.variance(), view.predictions);
-        Ok(())
+        (self.target.objective, self.state) = (state.objective, state);
+        self.target.weights = weights.to_vec();
+        self.refresh(blocks)?;
+        self.update_vectors(false)?;
+        self.polish(length)?;
+        self.update_vectors(false)
     }
 
-    /// Takes its fold back, and polishes on `blocks`.
-    pub fn reclaim(&mut self, context: &Context, blocks: &[RowBlock], effort: usize) -> Result<()> {
-        self.fold = None;
-        let view = self.resume(context, blocks)?;
-        self.predictions = self.polish(context, view, effort)?.predictions;
-        Ok(())
-    }
-
-    /// Refits all coefficients on `blocks`. Returns the factor of the normal matrix there.
-    pub fn solve(&mut self, context: &Context, blocks: &[RowBlock]) -> Result<(Cholesky, Ridges)> {
-        let view = self.resume(context, blocks)?;
-        let (ridges, intake) = (self.ridges(&view), Intake { pool: &[], most: 0, least_gain: 0.0 });
-        Ok((select(context, &mut self.draft, &view, &ridges, intake)?.0, ridges))
+    /// Refits the coefficients.
+    pub fn solve(&mut self) -> Result<Selected> {
+        self.step(MOST_SOLVED, Intake::default())
     }
 }

@@ -1,12 +1,19 @@
 //! The greedy estimator: a constant, a linear part and a sparse sum of atoms, averaged over members.
 //!
-//! It keeps the frame of Temlyakov's (2005) estimator: atoms K(x, u), the best correlation over a
-//! net, and a size picked from the risk path. A round refines the net where it matters
-//! ([`search`]), takes orthogonal steps ([`select`]) and then moves all atoms at once ([`polish`]).
+//! It follows Temlyakov's (2005) estimator: atoms K(x, u), the best correlation over a net, and a
+//! size picked from the risk path. A round refines the net where it matters ([`search`]), takes
+//! orthogonal steps ([`select`]), moves all atoms at once ([`polish`]), and then moves the vectors of
+//! the categories' levels ([`levels`]). Several outputs share the atoms.
 
+mod average;
 mod climb;
+mod draft;
+mod features;
 mod growth;
+mod judge;
+mod levels;
 mod member;
+mod monotone;
 mod normal;
 mod plan;
 mod polish;
@@ -15,138 +22,161 @@ mod refit;
 mod rows;
 mod search;
 mod select;
+mod trees;
+mod tuning;
 mod view;
 
+use faer::MatRef;
 use serde::Deserialize;
+use serde_json::json;
 
-use self::growth::{Grown, Target};
-use self::member::Member;
-use self::plan::Plan;
-use crate::dictionary::Atoms;
+pub use self::tuning::Tuning;
+
+use self::features::Features;
+use self::growth::Growth;
+use self::judge::{Best, Judge};
+use self::member::{Member, Shared, State};
+use self::plan::{EFFORT_IN_MEMBERS, Plan};
+use self::refit::Solved;
+use self::rows::Target;
+use crate::Result;
 use crate::dictionary::fused::BLOCK;
-use crate::encode::{Encoder, Warp};
-use crate::linear::LinearFit;
-use crate::model::{Part, Sum, Terms};
-use crate::passes::Loss;
 use crate::problem::{Fit, Limits, Problem};
 use crate::runtime::random;
 use crate::selection::Stop;
-use crate::terms::Linear;
-use crate::{Result, ensure};
+use crate::validate::{Rule, Stopping};
 
-/// The linear part's Gram matrix is held whole.
-const MOST_FEATURES: usize = 8192;
 /// Members with more atoms than this take turns to solve, so that one Gram matrix is held at a time.
 const LARGE_MEMBER: usize = 1500;
+/// A model held small by `max_terms` gains most from polishing, and gets this many times the steps.
+const CAPPED_POLISH: usize = 8;
+/// The passes over all rows cost about this share of a round on as many.
+const PASSES_SHARE: f64 = 1.0 / 3.0;
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub limits: Limits,
     pub members: Option<usize>,
     /// A, in the units of `y` squared. It picks the size in place of held-out risk.
     pub penalty: Option<f64>,
+    /// For each column: 1 if the model must rise with it, -1 if it must fall, and otherwise 0.
+    pub monotone: Vec<f32>,
     /// The standardised held-out risk of another model. Growth stops if it is out of reach.
     #[serde(skip)]
     pub rival: Option<f64>,
+    pub tuning: Tuning,
 }
 
-/// The linear part's encoder and starting fit. Under `max_terms` it keeps its strongest inputs.
-fn linear_start(problem: &Problem, limits: &Limits) -> Result<(Encoder, LinearFit)> {
-    let sample = problem.sample()?;
-    let mut encoder = problem.encoder(Warp::Linear)?.clone();
-    let width = encoder.width();
-    ensure!(
-        width <= MOST_FEATURES,
-        "X encodes to {width} features, and the limit is {MOST_FEATURES}; select or project columns first"
-    );
-    let mut fit = LinearFit::new(problem.context, sample, &encoder)?;
-    if let Some(room) = limits.max_terms.map(|terms| terms.div_ceil(3)).filter(|&room| room < width)
-    {
-        encoder = fit.strongest(encoder, room);
-        fit = LinearFit::new(problem.context, sample, &encoder)?;
+/// The members once their size is chosen.
+struct Finish<'a> {
+    problem: &'a Problem<'a>,
+    features: &'a Features,
+    limits: &'a Limits,
+    /// The seconds that a round takes for each block.
+    pace: f64,
+    /// The last polish, in multiples of the usual.
+    polish: usize,
+}
+
+impl Finish<'_> {
+    /// The blocks that there is time for another round on.
+    fn affordable(&self) -> f64 {
+        (self.problem.time_left(self.limits) / self.pace).max(0.0)
     }
-    if problem.task.loss == crate::objective::Loss::Huber {
-        let slopes = vec![0.0; fit.slopes.len()];
-        fit = LinearFit { ridge: width as f64, intercept: 0.0, slopes, risk: 1.0, ..fit };
+
+    /// Takes the held-out rows back, and fits the coefficients to all rows that time allows.
+    /// Returns the members, and the number of rows that they were fitted to if that is not all.
+    fn run(&self, mut members: Vec<Member>, best: &Best) -> Result<(Vec<State>, Option<usize>)> {
+        let (context, sample) = (self.problem.context, self.problem.sample()?);
+        let blocks =
+            (self.affordable() as usize).max(best.blocks).min(sample.rows().div_ceil(BLOCK));
+        let weights: Vec<f32> = sample.weights.iter().map(|&weight| weight as f32).collect();
+        context.map(members.iter_mut().zip(&best.states), |(member, state)| {
+            member.reclaim(state.clone(), &weights, blocks, self.polish)
+        })?;
+        let large = members[0].state.draft.atoms.len() > LARGE_MEMBER;
+        let (mut solved, together) = (Vec::new(), if large { 1 } else { members.len() });
+        for members in members.chunks_mut(together) {
+            solved.extend(context.map(members, |member| {
+                let (ridges, selected) = (member.ridges(), member.solve()?);
+                let (state, dispersion) = (member.state.clone(), member.view.dispersion);
+                Ok(Solved { state, selected, ridges, dispersion })
+            })?);
+        }
+        drop(members);
+
+        let (read, all) = (sample.rows().min(blocks * BLOCK), self.problem.extent()?);
+        let mut fitted = (read < sample.rows() || !sample.complete).then_some(read);
+        if fitted.is_some() && self.affordable() >= PASSES_SHARE * all.rows as f64 / BLOCK as f64 {
+            let share = read as f64 * sample.weight_unit / all.weight;
+            refit::refit(self.problem, self.features, &mut solved, share)?;
+            fitted = None;
+        }
+        let state = |Solved { mut state, .. }| {
+            state.draft.prune();
+            state
+        };
+        Ok((solved.into_iter().map(state).collect(), fitted))
     }
-    Ok((encoder, fit))
 }
 
-/// The mean of the members.
-fn average(members: &[Member], linear: Encoder, warped: Encoder) -> Sum {
-    let drafts = || members.iter().map(|member| &member.draft);
-    let count = members.len() as f64;
-    let mean = |term: usize| drafts().map(|draft| draft.coefficients[term]).sum::<f64>() / count;
-    let slopes = (1..=linear.width()).map(mean).collect();
-    let atoms = drafts().flat_map(|draft| draft.atoms.clone()).collect();
-    let coefficients = drafts().flat_map(|draft| draft.atom_coefficients()).map(|c| c / count);
-    let mut parts = vec![
-        Part { encoder: linear, terms: Terms::Linear(Linear { slopes }) },
-        Part { encoder: warped, terms: Terms::Atoms(Atoms::new(atoms, coefficients.collect())) },
-    ];
-    parts.retain(|part| part.terms.expansion().size() > 0);
-    Sum { intercept: mean(0), parts }
-}
-
-pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
-    let (context, sample, limits) = (problem.context, problem.sample()?, &settings.limits);
-    let (linear, start) = linear_start(problem, limits)?;
-    let warped = problem.encoder(Warp::WhereUneven)?.clone();
-    let units = sample.units;
-    let standardise = |y: f64| units.standardise(y).clamp(-1e15, 1e15);
-    let y: Vec<f64> = sample.raw_y.iter().map(|&y| standardise(y)).collect();
-    let blocks = rows::encode(context, sample, &y, &warped, &linear)?;
-    let (walls, (low, high)) = (problem.censoring()?, problem.extent()?.y_range());
-    let loss = Loss {
-        walls: (units.standardise(walls.0) as f32, units.standardise(walls.1) as f32),
-        reach: if problem.task.loss == crate::objective::Loss::Huber { 2.0 } else { f32::INFINITY },
-    };
-
-    let mut plan = Plan::new(sample, settings, linear.width());
-    if warped.width() == 0 || low == high {
+/// Fits the columns of `y`, which are standardised targets for the sample's rows, with shared atoms.
+pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Result<Vec<Fit>> {
+    let mut settings = settings.clone();
+    if let Ok(text) = std::env::var("TUNE") {
+        settings.tuning = serde_json::from_str(&text).unwrap();
+    }
+    settings.tuning.epochs *= settings.limits.effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS));
+    let (context, sample, settings) = (problem.context, problem.sample()?, &settings);
+    let features = &Features::new(problem, settings, y.ncols())?;
+    let rows = &rows::encode(context, sample.x.as_ref(), features)?;
+    let shared = Shared { context, features, rows, tuning: &settings.tuning };
+    let slopes = y.ncols() * (features.linear.width() + features.categories.each.len());
+    let (mut plan, scorer) = (Plan::new(sample, settings, slopes), problem.scorer()?);
+    let (low, high) = problem.extent()?.y_range();
+    if features.width() == 0 || low == high {
         plan.cap = 0;
     }
-    let member = |(k, &fold)| Member::new(&start, fold, loss, random(problem.task.seed, k as u64));
-    let members = plan.folds.iter().enumerate().map(member).collect();
-    let margin = 0.25 * (standardise(high) - standardise(low));
-    let range = (
-        (standardise(low) - margin).max(loss.walls.0.into()),
-        (standardise(high) + margin).min(loss.walls.1.into()),
-    );
-    let penalty = settings.penalty.map(|a| a / units.scale / units.scale);
-    let rows = (&blocks[..], Target { y: &y, range });
-    let Grown { mut members, held_out, mut path, seconds_per_block } =
-        context.install(|| growth::grow(problem, settings, &plan, rows, members, penalty))?;
 
-    // A model held small by `max_terms` gains most from polishing, which is cheap at its size.
-    let pinched = path.stop == Stop::MaxTerms && path.chosen + 1 == path.size.len();
-    let effort = if pinched && limits.max_time.is_none() { 8 } else { 1 };
-    let affordable = || (problem.time_left(limits) / seconds_per_block).max(0.0) as usize;
-    let blocks = &blocks[..affordable().max(held_out.len().div_ceil(BLOCK)).min(blocks.len())];
-    context.map(&mut members, |member| member.reclaim(context, blocks, effort))?;
-    let together = if members[0].draft.atoms.len() > LARGE_MEMBER { 1 } else { members.len() };
-    let mut factors = Vec::new();
-    for members in members.chunks_mut(together) {
-        let found = context.map(members, |member| member.solve(context, blocks))?;
-        factors.extend(found.into_iter().filter(|_| !sample.complete));
-    }
-    let (read, all) = (sample.rows().min(blocks.len() * BLOCK), problem.extent()?);
-    // The passes cost about a third of a round on as many rows.
-    if !sample.complete && affordable() >= all.rows as usize / BLOCK / 3 {
-        let share = read as f64 * sample.weight_unit / all.weight;
-        refit::refit(problem, (&linear, &warped, units), &mut members, &factors, share)?;
-    }
+    let member = |(k, &fold): (usize, &Option<usize>)| {
+        let trains = |row: usize| fold.is_none_or(|fold| sample.folds.trains(fold, row));
+        let weight = |row: usize| if trains(row) { sample.weights[row] as f32 } else { 0.0 };
+        let weights = (0..sample.rows()).map(weight).collect();
+        let dispersion = scorer.objective.loss.is_of_classes().then_some(1.0);
+        let target = Target { y, weights, objective: scorer.objective, dispersion };
+        Member::new(&shared, fold, target, random(problem.task.seed, k as u64))
+    };
+    let mut members: Vec<Member> = plan.folds.iter().enumerate().map(member).collect();
+    let stopping = Stopping::new(Rule::default(), sample.effective_rows(), problem.unsampled()?);
+    let penalty = settings.penalty.map(|a| a / sample.units.scale / sample.units.scale);
+    let mut judge = Judge::new(scorer, y, stopping, penalty);
+    let growth = Growth { problem, settings, plan: &plan, blocks: rows.len(), slopes };
+    let pace = context.install(|| growth.run(&mut members, &mut judge))?;
 
-    let factor = units.scale / sample.units.scale;
-    let shift = sample.units.standardise(units.offset);
-    let mut sum = Sum { intercept: shift, parts: Vec::new() };
-    sum.add(factor, average(&members, linear, warped));
-    path.rescale(factor);
-    Ok(Fit {
+    let Judge { path, best, .. } = judge;
+    let capped = path.stop == Stop::MaxTerms && path.chosen + 1 == path.size.len();
+    let mut finish = Finish { problem, features, limits: &settings.limits, pace, polish: 1 };
+    if capped && finish.affordable() > (CAPPED_POLISH * rows.len()) as f64 {
+        finish.polish = CAPPED_POLISH;
+    }
+    let (states, fitted) = finish.run(members, &best)?;
+    let mut details = json!({ "members": states.len() });
+    if let Some(rows) = fitted {
+        details["rows_in_time"] = rows.into();
+    }
+    let fit = |(sum, held_out)| Fit {
         sum,
         units: sample.units,
-        held_out: held_out.into_iter().enumerate().collect(),
-        path,
-        details: serde_json::json!({ "members": members.len() }),
-    })
+        held_out,
+        path: path.clone(),
+        details: details.clone(),
+    };
+    Ok(average::average(features, &states).into_iter().zip(best.held_out).map(fit).collect())
+}
+
+/// Fits the sample's `y`, under a loss with one prediction a row.
+pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
+    let y = crate::linalg::column(&problem.sample()?.y);
+    Ok(fit_outputs(problem, settings, y)?.swap_remove(0))
 }

@@ -4,15 +4,27 @@ use super::Settings;
 use crate::sample::Sample;
 use crate::selection::Stop;
 
-/// From this many rows, one fold is enough to judge by. All members then hold out the same one,
-/// so that the held-out risk is that of their average.
+/// From this many independent rows, one fold is enough to judge by. All members then hold out the
+/// same one, so that the held-out risk is that of their average.
 const SHARED_FOLD_ROWS: usize = 4000;
-/// The most atoms in a member, whose Gram matrix is held whole.
-const MOST_ATOMS: usize = 2600;
+/// The members below each number of rows: averaging removes variance, of which small tables have
+/// most. Rows that are not independent need more members, to hold out more folds.
+const MEMBERS: [(usize, usize); 4] =
+    [(600, 20), (SHARED_FOLD_ROWS, 10), (20_000, 4), (usize::MAX, 2)];
+const GROUPED_MEMBERS: [(usize, usize); 4] =
+    [(600, 20), (SHARED_FOLD_ROWS, 10), (50_000, 6), (usize::MAX, 4)];
+/// A table with more features than this affords only so many members.
+const WIDE: (usize, usize) = (1024, 4);
+/// The cheap size is at least this multiple of the root of the rows.
+const CHEAP_ROOTS: f64 = 8.0;
+/// The members grow as this power of the effort. The rest of it goes into each one's size and polish.
+pub const EFFORT_IN_MEMBERS: f64 = 2.0 / 3.0;
 
 pub struct Plan {
     /// The fold that each member holds out.
-    pub folds: Vec<Option<u8>>,
+    pub folds: Vec<Option<usize>>,
+    /// The atoms in a member up to which any real gain is worth a round.
+    pub cheap_atoms: f64,
     /// The most atoms in a member.
     pub cap: usize,
     /// What sets the cap.
@@ -22,50 +34,35 @@ pub struct Plan {
 impl Plan {
     /// For a model whose linear part has `slopes` terms.
     pub fn new(sample: &Sample, settings: &Settings, slopes: usize) -> Self {
-        let (rows, root) = (sample.rows(), (sample.rows() as f64).sqrt());
-        let shared = rows >= SHARED_FOLD_ROWS && sample.folds.is_random();
-        let room = settings.limits.max_terms.map(|terms| terms - slopes);
-        // Averaging removes variance, of which small tables have most.
-        let usual = match rows {
-            _ if settings.penalty.is_some() => 1,
-            _ if slopes > 1024 => 4,
-            _ if settings.limits.max_time.is_some() => {
-                if shared {
-                    2
-                } else {
-                    4
-                }
-            }
-            ..600 => 20,
-            600..SHARED_FOLD_ROWS => 10,
-            _ if !shared => {
-                if rows < 50_000 {
-                    6
-                } else {
-                    4
-                }
-            }
-            SHARED_FOLD_ROWS..20_000 => 4,
-            _ => 2,
-        };
-        let affordable = room.map_or(usual, |room| (room / (2.0 * root) as usize).max(1));
-        let members = settings.members.unwrap_or(usual.min(affordable));
+        let (rows, root, folds) = (sample.rows(), (sample.rows() as f64).sqrt(), &sample.folds);
+        let independent = folds.is_random();
+        let table = if independent { MEMBERS } else { GROUPED_MEMBERS };
+        let usual = table.iter().find(|(below, _)| rows < *below).map_or(2, |entry| entry.1);
+        let usual = if slopes > WIDE.0 { usual.min(WIDE.1) } else { usual };
+        let effort = settings.limits.effort;
+        let wanted = ((usual as f64 * effort.powf(EFFORT_IN_MEMBERS)).round() as usize).max(1);
+        let room = settings.limits.max_terms.map(|terms| terms.saturating_sub(slopes));
+        let affordable = room.map_or(wanted, |room| (room / (2.0 * root) as usize).max(1));
+        let automatic = if settings.penalty.is_some() { 1 } else { wanted.min(affordable) };
+        let members = settings.members.unwrap_or(automatic);
 
         // Pairs share a fold, so that their held-out risk shows some of the gain from averaging.
-        let paired = sample.folds.is_random() && members >= 8;
-        let distinct = if paired { members / 2 } else { members }.min(sample.folds.count().max(1));
-        // The folds held out are spread evenly from the first to the last.
-        let spread =
-            |k: usize| k % distinct * (sample.folds.count().max(1) - 1) / (distinct - 1).max(1);
-        let fold = |k| if shared { 0 } else { spread(k) as u8 };
-        let separable = sample.folds.count() > 0;
-        let folds = (0..members).map(|k| separable.then(|| fold(k))).collect();
+        let distinct = match independent {
+            true if rows >= SHARED_FOLD_ROWS => 1,
+            true if members >= 8 => members / 2,
+            _ => members,
+        };
+        let distinct = distinct.min(folds.count());
+        // The folds held out are spaced evenly from the first to the last.
+        let fold = |k: usize| k % distinct * (folds.count() - 1) / (distinct - 1).max(1);
+        let folds = (0..members).map(|k| (distinct > 0).then(|| fold(k))).collect();
 
-        let total = (12.0 * root).max(if shared { 2400.0 } else { 3200.0 }) as usize;
-        let own = (total / members.min(usual.max(2))).min(rows / 2).min(MOST_ATOMS);
+        let cheap =
+            settings.tuning.cheap_atoms.max(CHEAP_ROOTS * root) / members.min(usual).max(2) as f64;
+        let cheap_atoms = cheap * effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS));
         match room.map(|room| room / members) {
-            Some(cap) if cap < own => Self { folds, cap, limit: Stop::MaxTerms },
-            _ => Self { folds, cap: own, limit: Stop::SizeLimit },
+            Some(cap) if cap < rows / 2 => Self { folds, cheap_atoms, cap, limit: Stop::MaxTerms },
+            _ => Self { folds, cheap_atoms, cap: rows / 2, limit: Stop::SizeLimit },
         }
     }
 }

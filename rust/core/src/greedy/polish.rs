@@ -5,44 +5,42 @@ use faer::Mat;
 use rand::seq::SliceRandom;
 
 use super::climb::advance;
-use super::view::{Draft, View};
-use crate::Result;
+use super::draft::Draft;
+use super::monotone::Monotone;
+use super::rows::{RowBlock, Target};
 use crate::dictionary::Atom;
 use crate::dictionary::fused::{self, BLOCK};
-use crate::passes::Loss;
 use crate::runtime::simd::{Simd, dot_with};
 use crate::runtime::{Context, Random};
-use crate::vectorize;
+use crate::{Result, vectorize};
 
 /// How long Adam remembers the gradient and its square.
 const DECAY: [f32; 2] = [0.9, 0.99];
 /// The share of the steps over which the rate rises; it then falls to zero.
 const WARM_UP: f32 = 0.1;
-/// Coefficients start at their least-squares values, and move more slowly than atoms.
-const COEFFICIENT_RATE: f32 = 0.4;
-
 /// An axis with less than this share of its atom's scale has been switched off, and is dropped.
 const FAINT: f32 = 0.004;
 
-/// Each atom has a pair of slots for each axis, and then one pair for its coefficient.
+/// Adam's running moments of one vector's gradient.
 struct Adam {
-    gradient: Vec<[f32; 2]>,
-    mean: Vec<[f32; 2]>,
-    square: Vec<[f32; 2]>,
-    /// The design of the current block.
-    values: Mat<f32>,
+    mean: Vec<f32>,
+    square: Vec<f32>,
     steps: i32,
 }
 
 impl Adam {
+    fn new(size: usize) -> Self {
+        Self { mean: vec![0.0; size], square: vec![0.0; size], steps: 0 }
+    }
+
     /// Replaces the gradient with the step that it calls for.
     #[inline(always)]
-    fn direct(&mut self) {
+    fn direct(&mut self, gradient: &mut [f32]) {
         self.steps += 1;
         let [fast, slow] = DECAY;
         let unbias = (1.0 - slow.powi(self.steps)).sqrt() / (1.0 - fast.powi(self.steps));
-        let state = self.mean.as_flattened_mut().iter_mut().zip(self.square.as_flattened_mut());
-        for (gradient, (mean, square)) in self.gradient.as_flattened_mut().iter_mut().zip(state) {
+        let state = self.mean.iter_mut().zip(&mut self.square);
+        for (gradient, (mean, square)) in gradient.iter_mut().zip(state) {
             *mean = fast * *mean + (1.0 - fast) * *gradient;
             *square = slow * *square + (1.0 - slow) * *gradient * *gradient + 1e-24;
             *gradient = unbias * *mean / square.sqrt();
@@ -50,123 +48,134 @@ impl Adam {
     }
 }
 
-/// How a polish proceeds.
-#[derive(Clone, Copy)]
-pub struct Schedule {
+/// What a polish minimises, and how it proceeds.
+pub struct Polish<'a> {
+    pub rows: &'a [RowBlock],
+    pub target: &'a Target<'a>,
+    pub monotone: &'a Monotone,
     pub steps: usize,
-    /// The greatest step, in natural units.
+    /// The greatest step of an axis, in natural units, and that of a coefficient.
     pub rate: f32,
+    pub coefficient_rate: f32,
     /// The penalty on the squared coefficients, over all rows.
     pub ridge: f32,
-    pub loss: Loss,
     /// The weight of a penalty that grows as the log of each scale. It widens atoms that the
     /// rows do not hold narrow, and switches idle axes off.
     pub smoothing: f32,
 }
 
-struct Polish<'a> {
+/// The atoms and their coefficients, atom after atom, with room for their gradients.
+struct Parameters<'a> {
     atoms: &'a mut [Atom],
     coefficients: Vec<f32>,
-    /// The mean size of a coefficient.
-    typical: f32,
-    adam: Adam,
+    /// Downhill, for each axis of each atom.
+    by_axis: Vec<[f32; 2]>,
+    by_coefficient: Vec<f32>,
+    /// The atoms on the current block.
+    values: Mat<f32>,
+}
+
+impl<'a> Parameters<'a> {
+    fn new(draft: &'a mut Draft) -> Self {
+        let rows = draft.coefficients.get(draft.fixed().., ..).row_iter();
+        let coefficients: Vec<f32> = rows.flat_map(|row| row.iter().map(|&c| c as f32)).collect();
+        Self {
+            by_axis: vec![[0.0; 2]; draft.atoms.iter().map(|atom| atom.axes.len()).sum()],
+            by_coefficient: vec![0.0; coefficients.len()],
+            values: Mat::zeros(BLOCK, draft.atoms.len()),
+            atoms: &mut draft.atoms,
+            coefficients,
+        }
+    }
 }
 
 impl Polish<'_> {
-    /// One step on block `b`, where the rest of the model predicts `offset`.
+    /// Sets the gradients of block `b`'s share of the objective. `sums` holds the linear part there.
     #[inline(always)]
-    fn step<S: Simd>(
-        &mut self,
-        simd: S,
-        view: &View,
-        b: usize,
-        offset: &[f32],
-        schedule: Schedule,
-    ) {
-        let (block, adam) = (&view.blocks[b], &mut self.adam);
-        let mut pull = [0.0; BLOCK];
-        let pull = &mut pull[..block.rows()];
-        pull.copy_from_slice(offset);
-        for (j, (atom, &coefficient)) in self.atoms.iter().zip(&self.coefficients).enumerate() {
-            let values = adam.values.col_as_slice_mut(j);
-            fused::evaluate(simd, atom, &block.z, values);
-            pull.iter_mut().zip(values).for_each(|(sum, value)| *sum += coefficient * *value);
-        }
-        for (pull, (&y, weight)) in pull.iter_mut().zip(block.y.iter().zip(view.weights_of(b))) {
-            *pull = weight * schedule.loss.pull(y, *pull);
-        }
-        let share = block.rows() as f32 / view.weights.len() as f32;
-        let (ridge, smooth) = (schedule.ridge * share, schedule.smoothing * share);
-
-        adam.gradient.fill([0.0; 2]);
-        let mut at = 0;
-        for (j, (atom, &coefficient)) in self.atoms.iter().zip(&self.coefficients).enumerate() {
-            let values = adam.values.col_as_slice_mut(j);
-            let slots = &mut adam.gradient[at..=at + atom.axes.len()];
-            slots[atom.axes.len()][0] = dot_with(simd, pull, values) as f32 - ridge * coefficient;
-            fused::chain(simd, atom.family, pull, values);
-            fused::differentiate(simd, atom, &block.z, values, slots);
-            for (slot, axis) in slots.iter_mut().zip(&atom.axes) {
-                *slot = [
-                    slot[0] * coefficient,
-                    slot[1] * coefficient - smooth * axis.scale / (0.25 + axis.scale * axis.scale),
-                ];
+    fn gradient<S: Simd>(&self, simd: S, model: &mut Parameters, b: usize, sums: &mut Mat<f32>) {
+        let (z, outputs) = (&self.rows[b].z, sums.ncols());
+        let terms = || model.atoms.iter().zip(model.coefficients.chunks_exact(outputs)).enumerate();
+        for (j, (atom, coefficients)) in terms() {
+            let values = model.values.col_as_slice_mut(j);
+            fused::evaluate(simd, atom, z, values);
+            for (output, &coefficient) in coefficients.iter().enumerate() {
+                fused::add_multiple(simd, sums.col_as_slice_mut(output), coefficient, values);
             }
-            at += slots.len();
         }
-        adam.direct();
-        let mut at = 0;
-        for (atom, coefficient) in self.atoms.iter_mut().zip(&mut self.coefficients) {
-            advance(atom, &adam.gradient[at..], schedule.rate);
-            at += atom.axes.len() + 1;
-            *coefficient += schedule.rate
-                * COEFFICIENT_RATE
-                * adam.gradient[at - 1][0]
-                * (self.typical + coefficient.abs());
-        }
-    }
-}
+        let (y, weights) = self.target.block(b);
+        self.target.objective.differentiate(y, weights, sums, &mut [0.0; BLOCK]);
+        let residuals = &*sums;
 
-pub fn polish(
-    context: &Context,
-    model: &mut Draft,
-    view: &View,
-    schedule: Schedule,
-    random: &mut Random,
-) -> Result<()> {
-    let fixed = model.fixed();
-    let offsets: Vec<Vec<f32>> =
-        view.blocks.iter().map(|block| model.linear_values(block)).collect();
-    let coefficients: Vec<f32> = model.coefficients[fixed..].iter().map(|&c| c as f32).collect();
-    let slots = vec![[0.0; 2]; model.atoms.iter().map(|atom| atom.axes.len() + 1).sum()];
-    let mut polish = Polish {
-        typical: coefficients.iter().map(|c| c.abs()).sum::<f32>() / coefficients.len() as f32,
-        adam: Adam {
-            gradient: slots.clone(),
-            mean: slots.clone(),
-            square: slots,
-            values: Mat::zeros(BLOCK, coefficients.len()),
-            steps: 0,
-        },
-        atoms: &mut model.atoms,
-        coefficients,
-    };
-    let mut order: Vec<usize> = (0..view.blocks.len()).collect();
-    for step in 0..schedule.steps {
-        context.check()?;
-        if step % order.len() == 0 {
-            order.shuffle(random);
+        let share = 1.0 / self.rows.len() as f32;
+        let mut by_axis = &mut model.by_axis[..];
+        let factors = &mut [0.0; BLOCK][..z.nrows()];
+        for (j, (atom, coefficients)) in terms() {
+            let values = model.values.col_as_slice_mut(j);
+            factors.fill(0.0);
+            for (output, &coefficient) in coefficients.iter().enumerate() {
+                let residuals = residuals.col_as_slice(output);
+                model.by_coefficient[j * outputs + output] =
+                    dot_with(simd, residuals, values) as f32 - share * self.ridge * coefficient;
+                fused::add_multiple(simd, factors, coefficient, residuals);
+            }
+            let slots = by_axis.split_off_mut(..atom.axes.len()).expect("each axis has a slot");
+            for (slot, axis) in slots.iter_mut().zip(&atom.axes) {
+                *slot = [0.0, -share * self.smoothing * atom.family.roughness_slope(axis.scale)];
+            }
+            fused::chain(simd, atom.family, factors, values);
+            fused::differentiate(simd, atom, z, values, slots);
         }
-        let b = order[step % order.len()];
-        let done = (step as f32 + 0.5) / schedule.steps as f32;
-        let rate = schedule.rate * (done / WARM_UP).min(1.0 - done);
-        vectorize!(simd => polish.step(simd, view, b, &offsets[b], Schedule { rate, ..schedule }));
     }
-    for atom in polish.atoms.iter_mut() {
-        let faint = FAINT * atom.steepest().min(1.0);
-        atom.axes.retain(|axis| axis.scale.abs() >= faint);
+
+    /// Moves along the gradients, once Adam has directed them. `typical` is a coefficient's size.
+    #[inline(always)]
+    fn advance(&self, model: &mut Parameters, share: f32, typical: f32) {
+        let outputs = model.coefficients.len() / model.atoms.len();
+        let coefficients = model.coefficients.iter_mut().zip(&model.by_coefficient);
+        for (coefficient, step) in coefficients {
+            *coefficient += share * self.coefficient_rate * step * (typical + coefficient.abs());
+        }
+        let mut at = 0;
+        for (j, atom) in model.atoms.iter_mut().enumerate() {
+            advance(atom, &model.by_axis[at..], share * self.rate, self.monotone);
+            at += atom.axes.len();
+            let first = &mut model.coefficients[j * outputs];
+            if *first * self.monotone.sign(atom) < 0.0 {
+                *first = 0.0;
+            }
+        }
     }
-    let polished = polish.coefficients.into_iter().map(f64::from);
-    model.coefficients.splice(fixed.., polished);
-    Ok(())
+
+    pub fn run(&self, context: &Context, draft: &mut Draft, random: &mut Random) -> Result<()> {
+        let offsets: Vec<_> = self.rows.iter().map(|block| draft.linear_values(block)).collect();
+        let (fixed, outputs) = (draft.fixed(), draft.outputs());
+        let mut model = Parameters::new(draft);
+        let count = model.coefficients.len();
+        let typical = model.coefficients.iter().map(|c| c.abs()).sum::<f32>() / count as f32;
+        let (mut axes, mut coefficients) = (Adam::new(2 * model.by_axis.len()), Adam::new(count));
+        let mut order: Vec<usize> = (0..self.rows.len()).collect();
+        for step in 0..self.steps {
+            context.check()?;
+            if step % order.len() == 0 {
+                order.shuffle(random);
+            }
+            let b = order[step % order.len()];
+            let done = (step as f32 + 0.5) / self.steps as f32;
+            vectorize!(simd => {
+                self.gradient(simd, &mut model, b, &mut offsets[b].clone());
+                axes.direct(model.by_axis.as_flattened_mut());
+                coefficients.direct(&mut model.by_coefficient);
+                self.advance(&mut model, (done / WARM_UP).min(1.0 - done), typical);
+            });
+        }
+        for atom in model.atoms.iter_mut().filter(|atom| atom.family.sheds_axes()) {
+            let faint = FAINT * atom.steepest().min(1.0);
+            atom.axes.retain(|axis| axis.scale.abs() >= faint);
+        }
+        let polished = model.coefficients;
+        for (at, coefficient) in polished.into_iter().enumerate() {
+            draft.coefficients[(fixed + at / outputs, at % outputs)] = coefficient.into();
+        }
+        Ok(())
+    }
 }

@@ -3,77 +3,105 @@
 //! Conjugate gradients, preconditioned with each member's factor on the sample, need a few passes
 //! that evaluate each atom once a row. A Gram matrix would cost a factor of the size more.
 
-use super::member::Member;
-use super::select::Ridges;
+use std::ops::Range;
+
+use super::features::Features;
+use super::member::State;
+use super::select::{Ridges, Selected};
 use crate::Result;
-use crate::encode::Encoder;
-use crate::linalg::{Cholesky, Convergence, conjugate_gradients};
-use crate::model::Units;
-use crate::passes::{NormalProduct, Summand};
+use crate::linalg::{Convergence, conjugate_gradients};
+use crate::passes::{NormalModel, NormalProduct, Summand};
 use crate::problem::Problem;
-use crate::runtime::simd::{add_scaled, dot};
+use crate::runtime::simd::dot;
+use crate::table::pick;
 
 /// The most passes after the one for the gradient.
 const STEPS: usize = 4;
 
+/// A member after its last solve on the sample.
+pub struct Solved {
+    pub state: State,
+    pub selected: Selected,
+    pub ridges: Ridges,
+    pub dispersion: f64,
+}
+
+impl Solved {
+    /// An approximate solution of the sample's equations, which moves no constrained term.
+    fn precondition(&self, features: &Features, residual: &[f64]) -> Vec<f64> {
+        let Selected { terms, factor, .. } = &self.selected;
+        let signs = features.monotone.signs(&self.state.draft.atoms);
+        let free = |values: Vec<f64>| -> Vec<f64> {
+            let each = values.into_iter().zip(terms);
+            each.map(|(value, &term)| if signs[term] == 0.0 { value } else { 0.0 }).collect()
+        };
+        let mut solution = vec![0.0; residual.len()];
+        for (solution, residual) in
+            solution.chunks_mut(signs.len()).zip(residual.chunks(signs.len()))
+        {
+            let found = free(factor.solve(&free(pick(residual, terms))));
+            terms.iter().zip(found).for_each(|(&term, value)| solution[term] = value);
+        }
+        solution
+    }
+}
+
 /// `share` is the part of all rows that the factors were summed on.
 pub fn refit(
     problem: &Problem,
-    (linear, warped, units): (&Encoder, &Encoder, Units),
-    members: &mut [Member],
-    factors: &[(Cholesky, Ridges)],
+    features: &Features,
+    members: &mut [Solved],
     share: f64,
 ) -> Result<()> {
     // All members are solved as one block-diagonal system, so that they share the passes.
-    let mut end = 0;
-    let stretches: Vec<_> = factors
-        .iter()
-        .map(|(factor, _)| {
-            end += factor.size();
-            end - factor.size()..end
-        })
-        .collect();
-    let weight_unit = problem.sample()?.weight_unit;
-    let mut passes = 0;
-    let mut product = |vector: &[f64], target, sign: f64| {
+    let terms: Vec<Vec<usize>> =
+        members.iter().map(|m| (0..m.state.draft.terms()).collect()).collect();
+    let starts: Vec<Vec<f64>> =
+        members.iter().zip(&terms).map(|(m, t)| m.state.draft.gather(t)).collect();
+    let mut stretches: Vec<Range<usize>> = Vec::new();
+    for start in &starts {
+        let first = stretches.last().map_or(0, |last| last.end);
+        stretches.push(first..first + start.len());
+    }
+    let (sample, mut passes) = (problem.sample()?, 0);
+    // The downhill gradient, or the product with a vector.
+    let mut pass = |vector: Option<&[f64]>| {
         problem.context.report("passes", passes, 1 + STEPS);
         passes += 1;
+        let own = |k: usize| vector.map_or(&[][..], |vector| &vector[stretches[k].clone()]);
+        let model = |(k, Solved { state, .. }): (usize, &Solved)| {
+            let (linear, warped) = features.encoders(&state.vectors);
+            let vectors = [&starts[k], own(k)].concat();
+            NormalModel { linear, warped, atoms: state.draft.atoms.clone(), vectors }
+        };
         let mut sums = problem.reduce(Summand::Normal(NormalProduct {
-            linear: linear.clone(),
-            warped: warped.clone(),
-            members: members.iter().map(|member| member.draft.atoms.clone()).collect(),
-            vector: vector.to_vec(),
-            target,
-            weight_unit,
+            models: members.iter().enumerate().map(model).collect(),
+            units: sample.units,
+            objective: members[0].state.objective,
+            weight_unit: sample.weight_unit,
         }))?;
-        for ((_, ridges), stretch) in factors.iter().zip(&stretches) {
-            ridges.add_to(&mut sums[stretch.clone()], sign, &vector[stretch.clone()]);
+        for (k, member) in members.iter().enumerate() {
+            let (sign, vector) =
+                if vector.is_some() { (1.0, own(k)) } else { (-1.0, &starts[k][..]) };
+            member.ridges.add_to(&mut sums[stretches[k].clone()], sign, &terms[k], vector);
         }
         Ok(sums)
     };
-    let start: Vec<f64> =
-        members.iter().flat_map(|member| &member.draft.coefficients).copied().collect();
-    let right = product(&start, Some((units, members[0].loss)), -1.0)?;
+    let right = pass(None)?;
     let precondition = |residual: &[f64]| -> Vec<f64> {
-        let parts = factors.iter().zip(&stretches);
-        parts
-            .flat_map(|((factor, _), stretch)| factor.solve(&residual[stretch.clone()]))
-            .map(|x| x * share)
-            .collect()
+        let each = members.iter().zip(&stretches);
+        let solved =
+            each.flat_map(|(member, own)| member.precondition(features, &residual[own.clone()]));
+        solved.map(|value| value * share).collect()
     };
     // Noise alone leaves a sum of squares of one variance for each coefficient: stop well below it.
     // The last hundredth of the gain does not repay a pass either.
-    let noise = 0.3 * members[0].risk * start.len() as f64;
+    let noise = 0.3 * members[0].dispersion * right.len() as f64;
     let tolerance = noise.max(0.01 * dot(&right, &precondition(&right)));
     let convergence = Convergence { steps: STEPS, tolerance };
-    let change = conjugate_gradients(
-        &right,
-        convergence,
-        |vector| product(vector, None, 1.0),
-        precondition,
-    )?;
-    for (member, stretch) in members.iter_mut().zip(stretches) {
-        add_scaled(&mut member.draft.coefficients, 1.0, &change[stretch]);
+    let change = conjugate_gradients(&right, convergence, |v| pass(Some(v)), precondition)?;
+    for ((member, terms), own) in members.iter_mut().zip(&terms).zip(stretches) {
+        member.state.draft.shift(terms, &change[own]);
     }
     Ok(())
 }

@@ -1,56 +1,58 @@
 //! The working sample in the form that the search reads: single precision, in padded blocks.
 
-use faer::Mat;
+use faer::{Mat, MatRef};
 
+use super::features::Features;
 use crate::Result;
 use crate::dictionary::fused::{self, BLOCK};
-use crate::dictionary::{Atom, Design};
-use crate::encode::Encoder;
+use crate::objective::Objective;
 use crate::runtime::{Context, blocks};
-use crate::sample::Sample;
 
+/// Row `i` of the sample is in block `i / BLOCK`. Both matrices end with room for the coordinates
+/// of the levels' vectors, which each member fills in for itself.
+#[derive(Clone)]
 pub struct RowBlock {
     /// The features of the atoms.
     pub z: Mat<f32>,
     /// The features of the linear part.
     pub linear: Mat<f32>,
-    pub y: Vec<f32>,
-    /// Zero on padding.
-    pub weights: Vec<f32>,
-    pub folds: Vec<u8>,
 }
 
 impl RowBlock {
-    pub fn design<'a>(&'a self, atoms: &'a [Atom]) -> Design<'a> {
-        Design { linear: &self.linear, z: &self.z, atoms }
-    }
-
+    /// With the padding.
     pub fn rows(&self) -> usize {
-        self.y.len()
+        self.z.nrows()
     }
 }
 
-/// Encodes the sample, with `y` as its target. Row `i` is in block `i / BLOCK`.
-pub fn encode(
-    context: &Context,
-    sample: &Sample,
-    y: &[f64],
-    warped: &Encoder,
-    linear: &Encoder,
-) -> Result<Vec<RowBlock>> {
-    context.map(blocks(0..sample.rows(), BLOCK), |rows| {
-        let (x, folds) = (sample.x.get(rows.clone(), ..), &sample.folds.parts()[rows.clone()]);
-        let z = fused::pad::<f32>(&warped.encode(x, Some(folds)));
-        let single = |values: &[f64]| {
-            let values = values[rows.clone()].iter().map(|&value| value as f32);
-            values.chain(std::iter::repeat(0.0)).take(z.nrows()).collect()
-        };
-        Ok(RowBlock {
-            linear: fused::pad(&linear.encode(x, Some(folds))),
-            y: single(y),
-            weights: single(&sample.weights),
-            folds: folds.iter().copied().chain(std::iter::repeat(0)).take(z.nrows()).collect(),
-            z,
-        })
+pub fn encode(context: &Context, x: MatRef<f64>, features: &Features) -> Result<Vec<RowBlock>> {
+    context.map(blocks(0..x.nrows(), BLOCK), |rows| {
+        let x = x.get(rows, ..);
+        let mut z = fused::pad(&features.warped.encode(x, None));
+        let mut linear = fused::pad(&features.linear.encode(x, None));
+        z.resize_with(z.nrows(), features.width(), |_, _| 0.0);
+        linear.resize_with(z.nrows(), features.slopes(), |_, _| 0.0);
+        Ok(RowBlock { z, linear })
     })
+}
+
+/// What one member is fitted to.
+#[derive(Clone)]
+pub struct Target<'a> {
+    /// Standardised, with a column for each output.
+    pub y: MatRef<'a, f64>,
+    /// Zero on the rows that the member does not train on.
+    pub weights: Vec<f32>,
+    pub objective: Objective,
+    /// The dispersion, if the loss implies it.
+    pub dispersion: Option<f64>,
+}
+
+impl Target<'_> {
+    /// A block's targets and weights, without padding.
+    #[inline(always)]
+    pub fn block(&self, block: usize) -> (MatRef<'_, f64>, &[f32]) {
+        let rows = block * BLOCK..self.weights.len().min((block + 1) * BLOCK);
+        (self.y.get(rows.clone(), ..), &self.weights[rows])
+    }
 }

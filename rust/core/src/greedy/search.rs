@@ -2,50 +2,103 @@
 
 use rand::RngExt;
 
-use super::climb::{climb, promise};
-use super::propose::Proposer;
-use super::view::{Draft, View};
+use super::climb::Climb;
+use super::monotone::Monotone;
+use super::propose::{Candidate, Proposer};
+use super::rows::RowBlock;
+use super::trees::{DEPTH, Tree};
+use super::tuning::Tuning;
+use super::view::{OutputView, View};
 use crate::Result;
 use crate::dictionary::Atom;
-use crate::runtime::{Context, Random};
+use crate::runtime::{Context, Random, random};
 
-const CLIMB_STEPS: usize = 5;
-/// Candidates drawn, and candidates kept, for each atom that the round adds.
-const DRAWN: usize = 5;
-const KEPT: usize = 2;
-/// Both get this many more, for the small first rounds.
-const SPARE: usize = 24;
+/// A step of a climb reads this many blocks, one more for every so many atoms, and at most this many.
+const FIRST_SPAN: usize = 8;
+const ATOMS_PER_BLOCK: usize = 8;
+const WIDEST_SPAN: usize = 192;
+/// The windows' worth of rows that rank the climbed candidates.
+const JUDGING_SPANS: usize = 6;
 
-/// Candidates for a round that adds `batch` atoms, whose coefficients have penalty `ridge`.
-pub fn candidates(
-    context: &Context,
-    draft: &Draft,
-    view: &View,
-    batch: usize,
-    ridge: f64,
-    random: &mut Random,
-) -> Result<Vec<Atom>> {
-    let strengths: Vec<f32> = draft.atom_coefficients().iter().map(|c| c.abs() as f32).collect();
-    let proposer = Proposer::new(view, &draft.atoms, &strengths, random);
-    let drawn = (0..DRAWN * batch + SPARE).map(|_| proposer.draw(random));
-    let drawn: Vec<Atom> = drawn.filter(|atom| !atom.axes.is_empty()).collect();
+pub struct Search<'a> {
+    pub context: &'a Context<'a>,
+    pub rows: &'a [RowBlock],
+    pub view: &'a View,
+    pub parents: &'a [Atom],
+    pub monotone: &'a Monotone,
+    pub tuning: &'a Tuning,
+    /// The penalty on an atom's squared coefficient, over all of `rows`.
+    pub ridge: f64,
+}
 
-    // Each step reads fresh rows, and more of them as the detail left to find gets finer.
-    let count = view.blocks.len();
-    let span = (8 + draft.atoms.len() / 8).min(192).min(count);
-    let start = random.random_range(0..count);
-    let window = |step: usize, length: usize| -> Vec<usize> {
-        (0..length.min(count)).map(|b| (start + step * span + b) % count).collect()
-    };
-    let windows: Vec<_> = (0..CLIMB_STEPS).map(|step| window(step, span)).collect();
-    let judge = window(CLIMB_STEPS, 6 * span);
-    // One more row's worth of ridge keeps an atom from closing in on a single residual.
-    let ridge = (1.0 + ridge * span as f64 / count as f64) as f32;
-    let mut climbed = context.map(drawn, |mut atom| {
-        climb(&mut atom, view, &windows, ridge);
-        Ok((promise(&atom, view, &judge, ridge), atom))
-    })?;
-    climbed.retain(|(promise, _)| promise.is_finite());
-    climbed.sort_by(|a, b| b.0.total_cmp(&a.0));
-    Ok(climbed.into_iter().take(KEPT * batch + SPARE).map(|(_, atom)| atom).collect())
+impl Search<'_> {
+    /// The blocks in a window: more as the detail left to find gets finer.
+    fn span(&self) -> usize {
+        (FIRST_SPAN + self.parents.len() / ATOMS_PER_BLOCK).min(WIDEST_SPAN).min(self.rows.len())
+    }
+
+    fn window(&self, start: usize, length: usize) -> Vec<usize> {
+        (start..start + length.min(self.rows.len())).map(|b| b % self.rows.len()).collect()
+    }
+
+    /// The ridge on a window. One more row's worth keeps an atom from closing in on a single residual.
+    fn window_ridge(&self) -> f32 {
+        let row = self.view.curvature / self.view.total.max(1e-30);
+        (row + self.ridge * self.span() as f64 / self.rows.len() as f64) as f32
+    }
+
+    fn output(&self, output: usize) -> OutputView<'_> {
+        OutputView { rows: self.rows, view: self.view, output }
+    }
+
+    /// About `count` gates.
+    fn gates(&self, proposer: &Proposer, count: usize, seed: u64) -> Result<Vec<Candidate>> {
+        let each = self.context.map(0..count.div_ceil((1 << DEPTH) - 4), |tree| {
+            let random = &mut random(seed, tree as u64);
+            let (start, _, output) = proposer.centre(random);
+            let tree = Tree {
+                view: self.output(output),
+                features: &proposer.features,
+                ridge: 4.0 * self.window_ridge(),
+                tuning: self.tuning,
+            };
+            let gates = tree.gates(&self.window(start, self.span()), random);
+            Ok(gates.into_iter().map(move |atom| Candidate { atom, output }))
+        })?;
+        Ok(each.into_iter().flatten().collect())
+    }
+
+    /// Candidates for a round that adds `batch` atoms. `pool` holds any that are to be tried
+    /// beside those drawn.
+    pub fn candidates(
+        &self,
+        importance: Vec<f32>,
+        mut pool: Vec<Candidate>,
+        batch: usize,
+        random: &mut Random,
+    ) -> Result<Vec<Atom>> {
+        let Self { rows, view, parents, monotone, tuning, .. } = *self;
+        let proposer = Proposer::new(rows, view, parents, importance, tuning, random);
+        let drawn = (tuning.drawn * batch as f64) as usize + tuning.spare;
+        let gates = (tuning.tree_share * drawn as f64) as usize;
+        pool.extend(self.gates(&proposer, gates, random.random())?);
+        pool.extend((gates..drawn).map(|_| proposer.draw(random)));
+        pool.retain(|candidate| !candidate.atom.axes.is_empty());
+        pool.iter_mut().for_each(|candidate| monotone.admit(&mut candidate.atom, random.random()));
+
+        // Each step reads fresh rows.
+        let (span, start) = (self.span(), random.random_range(0..rows.len()));
+        let windows: Vec<_> =
+            (0..tuning.climb_steps).map(|step| self.window(start + step * span, span)).collect();
+        let judging = self.window(start + tuning.climb_steps * span, JUDGING_SPANS * span);
+        let mut climbed = self.context.map(pool, |Candidate { mut atom, output }| {
+            let climb = Climb { view: self.output(output), monotone, ridge: self.window_ridge() };
+            climb.run(&mut atom, &windows, tuning.climb_rate);
+            Ok((climb.promise(&atom, &judging), atom))
+        })?;
+        climbed.retain(|(promise, _)| promise.is_finite());
+        climbed.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let kept = (tuning.kept * batch as f64) as usize + tuning.spare;
+        Ok(climbed.into_iter().take(kept).map(|(_, atom)| atom).collect())
+    }
 }

@@ -1,104 +1,86 @@
-//! A model in the making, and the rows as they look from it.
+//! The rows as they look from one member's predictions: the quadratic model of its loss.
 
-use super::rows::RowBlock;
-use crate::dictionary::Atom;
-use crate::dictionary::fused::{self, BLOCK};
-use crate::passes::Loss;
-use crate::runtime::Context;
-use crate::runtime::simd::add_scaled;
-use crate::{Result, vectorize};
+use faer::Mat;
 
-/// The constant, the linear part and the atoms, with their coefficients in that order.
+use super::rows::{RowBlock, Target};
+use crate::dictionary::fused::BLOCK;
+
+/// One block's share of a [`View`].
 #[derive(Clone)]
-pub struct Draft {
-    pub atoms: Vec<Atom>,
-    pub coefficients: Vec<f64>,
-}
-
-impl Draft {
-    /// The number of coefficients before the atoms'.
-    pub fn fixed(&self) -> usize {
-        self.coefficients.len() - self.atoms.len()
-    }
-
-    pub fn slopes(&self) -> &[f64] {
-        &self.coefficients[1..self.fixed()]
-    }
-
-    pub fn atom_coefficients(&self) -> &[f64] {
-        &self.coefficients[self.fixed()..]
-    }
-
-    pub fn linear_values(&self, block: &RowBlock) -> Vec<f32> {
-        let mut values = vec![self.coefficients[0] as f32; block.rows()];
-        for (k, &slope) in self.slopes().iter().enumerate() {
-            add_scaled(&mut values, slope as f32, block.linear.col_as_slice(k));
-        }
-        values
-    }
-
-    pub fn predict(&self, context: &Context, blocks: &[RowBlock]) -> Result<Vec<f32>> {
-        let predict = |block: &RowBlock| {
-            let mut values = self.linear_values(block);
-            vectorize!(simd => for (atom, &factor) in self.atoms.iter().zip(self.atom_coefficients()) {
-                fused::accumulate(simd, atom, factor as f32, &block.z, &mut values);
-            });
-            values
-        };
-        let run = |blocks: &[RowBlock]| Ok(blocks.iter().map(predict).collect::<Vec<_>>().concat());
-        Ok(context.map(blocks.chunks(32), run)?.concat())
-    }
-}
-
-/// The rows as one member sees them.
-pub struct View<'a> {
-    pub blocks: &'a [RowBlock],
-    /// Zero on the member's own fold.
+pub struct ViewBlock {
+    /// A column for each output.
+    pub predictions: Mat<f32>,
+    /// Each row's weight times its residuals.
+    pub residuals: Mat<f32>,
+    /// Each row's weight times the loss's curvature.
     pub weights: Vec<f32>,
-    pub predictions: Vec<f32>,
-    /// The weight times the loss's pull.
-    pub pulls: Vec<f32>,
-    /// The weighted sum of squared pulls.
-    pub squares: f64,
-    /// The sum of the weights.
-    pub total: f64,
 }
 
-impl<'a> View<'a> {
-    pub fn new(
-        blocks: &'a [RowBlock],
-        fold: Option<u8>,
-        loss: Loss,
-        predictions: Vec<f32>,
-    ) -> Self {
-        let zeros = || vec![0.0; predictions.len()];
-        let (mut weights, mut pulls, mut squares, mut total) = (zeros(), zeros(), 0.0, 0.0);
-        for (b, block) in blocks.iter().enumerate() {
-            let rows = b * BLOCK..b * BLOCK + block.rows();
-            let (weights, pulls) = (&mut weights[rows.clone()], &mut pulls[rows.clone()]);
-            for (i, &prediction) in predictions[rows].iter().enumerate() {
-                let pull = loss.pull(block.y[i], prediction);
-                weights[i] = if Some(block.folds[i]) == fold { 0.0 } else { block.weights[i] };
-                pulls[i] = weights[i] * pull;
-                squares += f64::from(pulls[i] * pull);
-                total += f64::from(weights[i]);
+#[derive(Clone, Default)]
+pub struct View {
+    pub blocks: Vec<ViewBlock>,
+    /// The weighted sum of the rows' losses.
+    pub loss: f64,
+    /// The sum of the rows' weights.
+    pub total: f64,
+    /// The sum of the weights times the curvatures.
+    pub curvature: f64,
+    /// The variance of the noise, in the sense that a coefficient's posterior variance is this over
+    /// its curvature. It is no lower than single precision can resolve.
+    pub dispersion: f64,
+}
+
+impl View {
+    pub fn new(target: &Target, predictions: Vec<Mat<f32>>) -> Self {
+        let (mut view, mut squares) = (Self::default(), 0.0);
+        for (b, predictions) in predictions.into_iter().enumerate() {
+            let (y, row_weights) = target.block(b);
+            let mut residuals = predictions.clone();
+            let mut weights = vec![0.0; predictions.nrows()];
+            let mut losses = [0.0; BLOCK];
+            target.objective.values(y, &predictions, &mut losses);
+            target.objective.differentiate(y, row_weights, &mut residuals, &mut weights);
+            for (i, &weight) in row_weights.iter().enumerate().filter(|row| *row.1 > 0.0) {
+                let square: f32 = residuals.row(i).iter().map(|r| r / weight * r).sum();
+                squares += f64::from(square);
+                view.loss += f64::from(weight) * losses[i];
+                view.total += f64::from(weight);
+                view.curvature += f64::from(weights[i]);
             }
+            view.blocks.push(ViewBlock { predictions, residuals, weights });
         }
-        Self { blocks, weights, predictions, pulls, squares, total }
+        let observed = squares / target.y.ncols() as f64 / view.curvature.max(1e-30);
+        view.dispersion = target.dispersion.unwrap_or(observed).max(1e-13);
+        view
+    }
+
+    /// The mean loss of a row.
+    pub fn risk(&self) -> f64 {
+        self.loss / self.total.max(1e-30)
+    }
+
+    /// The predictions, for a later view.
+    pub fn predictions(&self) -> Vec<Mat<f32>> {
+        self.blocks.iter().map(|block| block.predictions.clone()).collect()
+    }
+}
+
+/// What a search for one output's atoms reads.
+#[derive(Clone, Copy)]
+pub struct OutputView<'a> {
+    pub rows: &'a [RowBlock],
+    pub view: &'a View,
+    pub output: usize,
+}
+
+impl<'a> OutputView<'a> {
+    #[inline(always)]
+    pub fn weights(&self, block: usize) -> &'a [f32] {
+        &self.view.blocks[block].weights
     }
 
     #[inline(always)]
-    pub fn weights_of(&self, block: usize) -> &[f32] {
-        &self.weights[block * BLOCK..][..self.blocks[block].rows()]
-    }
-
-    #[inline(always)]
-    pub fn pulls_of(&self, block: usize) -> &[f32] {
-        &self.pulls[block * BLOCK..][..self.blocks[block].rows()]
-    }
-
-    /// The residual variance, no lower than single precision can resolve.
-    pub fn variance(&self) -> f64 {
-        (self.squares / self.total.max(1e-30)).max(1e-13)
+    pub fn residuals(&self, block: usize) -> &'a [f32] {
+        self.view.blocks[block].residuals.col_as_slice(self.output)
     }
 }

@@ -8,7 +8,7 @@ pub mod moments;
 mod normal;
 mod pass;
 
-pub use normal::{Loss, NormalProduct};
+pub use normal::{NormalModel, NormalProduct};
 pub use pass::{Additive, Pass, Summand, Sums};
 
 use crate::Result;

@@ -1,5 +1,6 @@
-//! The product of the greedy model's normal matrix with a vector.
+//! The gradient of the greedy model's loss, and the product of its normal matrix with a vector.
 
+use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
 use super::Additive;
@@ -7,78 +8,64 @@ use crate::Result;
 use crate::dictionary::{Atom, Design, fused};
 use crate::encode::Encoder;
 use crate::model::Units;
+use crate::objective::Objective;
 use crate::table::Block;
 
-/// Squared loss with two amendments, in standardised units.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Loss {
-    /// Predictions are truncated here, so passing a wall costs nothing on a row that lies on it.
-    pub walls: (f32, f32),
-    /// Huber's threshold: no residual pulls harder than this.
-    pub reach: f32,
-}
-
-impl Loss {
-    pub const SQUARED: Self =
-        Self { walls: (f32::NEG_INFINITY, f32::INFINITY), reach: f32::INFINITY };
-
-    /// Half the loss's derivative, negated: `y - prediction` for plain squared loss.
-    #[inline(always)]
-    pub fn pull(&self, y: f32, prediction: f32) -> f32 {
-        let least = if y >= self.walls.1 { 0.0 } else { -self.reach };
-        let most = if y <= self.walls.0 { 0.0 } else { self.reach };
-        (y - prediction).max(least).min(most)
-    }
-
-    /// The loss of the truncated prediction.
-    #[inline(always)]
-    pub fn value(&self, y: f32, prediction: f32) -> f32 {
-        let error = (y - prediction.max(self.walls.0).min(self.walls.1)).abs();
-        let pull = error.min(self.reach);
-        pull * (2.0 * error - pull)
-    }
-}
-
-/// For each member, with design `D = [1, linear features, atoms]` and its stretch `v` of
-/// `vector`: `D' W D v`, or with a target, `D' W pull(y, D v)`.
+/// A model with the design `D = [1, linear features, atoms]`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct NormalProduct {
+pub struct NormalModel {
     pub linear: Encoder,
     pub warped: Encoder,
-    pub members: Vec<Vec<Atom>>,
-    pub vector: Vec<f64>,
-    pub target: Option<(Units, Loss)>,
+    pub atoms: Vec<Atom>,
+    /// Each output's coefficients; and then, for a product, each output's part of the vector.
+    pub vectors: Vec<f64>,
+}
+
+impl NormalModel {
+    fn terms(&self) -> usize {
+        1 + self.linear.width() + self.atoms.len()
+    }
+}
+
+/// For each model and output in turn: `D' W r` with the residuals `r`, or `D' W H D v` with the
+/// curvatures `H` and the vector `v`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NormalProduct {
+    pub models: Vec<NormalModel>,
+    pub units: Units,
+    pub objective: Objective,
     pub weight_unit: f64,
 }
 
 impl Additive for NormalProduct {
     fn size(&self) -> usize {
-        self.vector.len()
+        self.objective.loss.outputs() * self.models.iter().map(NormalModel::terms).sum::<usize>()
     }
 
-    fn add(&self, block: &Block, folds: Option<&[u8]>, sums: &mut [f64]) -> Result<()> {
-        let linear = fused::pad::<f32>(&self.linear.encode(block.x.as_ref(), folds));
-        let z = fused::pad::<f32>(&self.warped.encode(block.x.as_ref(), folds));
-        let (fixed, mut at) = (1 + linear.ncols(), 0);
-        for atoms in &self.members {
-            let stretch = at..at + fixed + atoms.len();
-            at = stretch.end;
-            let weigh = |values: &mut [f32]| {
-                for ((value, &y), weight) in values.iter_mut().zip(&block.y).zip(&block.weights) {
-                    if let Some((units, loss)) = &self.target {
-                        *value = loss.pull(units.standardise(y) as f32, *value);
-                    }
-                    *value *= (weight / self.weight_unit) as f32;
-                }
-                values[block.rows()..].fill(0.0);
-            };
-            let design = Design { linear: &linear, z: &z, atoms };
-            design.round_trip(&self.vector[stretch.clone()], weigh, &mut sums[stretch]);
+    fn add(&self, block: &Block, _: Option<&[u8]>, mut sums: &mut [f64]) -> Result<()> {
+        let (loss, x) = (self.objective.loss, block.x.as_ref());
+        let y: Vec<f64> = block.y.iter().map(|&y| loss.standardise(self.units, y)).collect();
+        let (y, outputs) = (loss.targets(&y), loss.outputs());
+        let weights: Vec<f32> =
+            block.weights.iter().map(|w| (w / self.weight_unit) as f32).collect();
+        let weigh = |values: Mat<f32>| {
+            let mut residuals = values.subcols(0, outputs).to_owned();
+            let mut curvatures = vec![0.0; values.nrows()];
+            self.objective.differentiate(y.as_ref(), &weights, &mut residuals, &mut curvatures);
+            if values.ncols() == outputs {
+                return residuals;
+            }
+            Mat::from_fn(values.nrows(), outputs, |i, k| curvatures[i] * values[(i, outputs + k)])
+        };
+        for model in &self.models {
+            let linear = fused::pad::<f32>(&model.linear.encode(x, None));
+            let z = fused::pad::<f32>(&model.warped.encode(x, None));
+            let design = Design { linear: &linear, first_slope: 0, z: &z, atoms: &model.atoms };
+            let (terms, count) = (design.size(), model.vectors.len() / design.size());
+            let vectors = MatRef::from_column_major_slice(&model.vectors, terms, count);
+            let own = sums.split_off_mut(..terms * outputs).expect("each model has its sums");
+            design.round_trip(vectors, weigh, own);
         }
         Ok(())
-    }
-
-    fn needs_folds(&self) -> bool {
-        true
     }
 }

@@ -5,19 +5,20 @@
 
 use faer::{Mat, MatRef};
 
-use crate::linalg::{Cholesky, add_gram, add_product, column, column_mut};
+use crate::linalg::{Cholesky, add_gram, add_product, column_mut};
 
 pub struct Forward {
     factor: Cholesky,
     /// `inv(L)` times the right-hand side, over the old terms and then the chosen ones.
-    projections: Vec<f64>,
+    projections: Mat<f64>,
     /// `inv(L)` times the Gram block of old terms and pool.
     cross: Mat<f64>,
     /// The lower triangle of the pool's Gram matrix, once the old terms are projected out.
     schur: Mat<f64>,
     /// A column for each chosen candidate: the pool's coordinates along it.
     below: Mat<f64>,
-    inner: Vec<f64>,
+    /// A row for each candidate, and a column for each target.
+    inner: Mat<f64>,
     norms: Vec<f64>,
     /// A candidate whose norm has fallen this far depends on the terms before it.
     floors: Vec<f64>,
@@ -26,7 +27,7 @@ pub struct Forward {
 
 impl Forward {
     /// `gram` is the lower triangle over the old terms and then the pool, and `right` their
-    /// correlations with the target. `factor` belongs to the old terms, ridge included;
+    /// correlations with each target in turn. `factor` belongs to the old terms, ridge included;
     /// candidate `j` gets `ridge(j)`.
     pub fn new(
         factor: Cholesky,
@@ -34,16 +35,17 @@ impl Forward {
         right: &[f64],
         ridge: impl Fn(usize) -> f64,
     ) -> Self {
-        let (old, pool) = (factor.size(), right.len() - factor.size());
-        let mut projections = right[..old].to_vec();
-        factor.forward_in_place(column_mut(&mut projections));
+        let (old, pool) = (factor.size(), gram.nrows() - factor.size());
+        let right = MatRef::from_column_major_slice(right, old + pool, right.len() / (old + pool));
+        let mut projections = right.get(..old, ..).to_owned();
+        factor.forward_in_place(projections.as_mut());
         let mut cross = gram.get(old.., ..old).transpose().to_owned();
         factor.forward_in_place(cross.as_mut());
         let mut schur = gram.get(old.., old..).to_owned();
         let floors = (0..pool).map(|j| 1e-11 * schur[(j, j)] + 0.5 * ridge(j)).collect();
         add_gram(schur.as_mut(), -1.0, cross.as_ref());
-        let mut inner = right[old..].to_vec();
-        add_product(column_mut(&mut inner), -1.0, cross.transpose(), column(&projections));
+        let mut inner = right.get(old.., ..).to_owned();
+        add_product(inner.as_mut(), -1.0, cross.transpose(), projections.as_ref());
         let norms = (0..pool).map(|j| schur[(j, j)] + ridge(j)).collect();
         let below = Mat::zeros(pool, 0);
         Self { factor, projections, cross, schur, below, inner, norms, floors, chosen: Vec::new() }
@@ -51,14 +53,21 @@ impl Forward {
 
     /// The best candidate that is left, and how far it would lower the sum of squares.
     pub fn best(&self) -> Option<(usize, f64)> {
-        let free = (0..self.inner.len()).filter(|&j| self.norms[j] > self.floors[j]);
-        let gains = free.map(|j| (j, self.inner[j].powi(2) / self.norms[j]));
+        self.best_with_signs(&[])
+    }
+
+    /// The same among candidates whose first coefficient would not oppose their entry in `signs`.
+    pub fn best_with_signs(&self, signs: &[f64]) -> Option<(usize, f64)> {
+        let allowed = |j: usize| signs.get(j).is_none_or(|sign| sign * self.inner[(j, 0)] >= 0.0);
+        let free = (0..self.norms.len()).filter(|&j| self.norms[j] > self.floors[j] && allowed(j));
+        let square = |j: usize| self.inner.row(j).iter().map(|inner| inner * inner).sum::<f64>();
+        let gains = free.map(|j| (j, square(j) / self.norms[j]));
         gains.reduce(|best, next| if next.1 > best.1 { next } else { best })
     }
 
     /// How far refitting all terms so far lowers the sum of squares.
     pub fn explained(&self) -> f64 {
-        self.projections.iter().map(|projection| projection * projection).sum()
+        self.projections.squared_norm_l2()
     }
 
     /// Whether the matrix has proved positive definite so far, despite rounding.
@@ -71,35 +80,37 @@ impl Forward {
     pub fn take(&mut self, j: usize) {
         let (step, length) = (self.chosen.len(), self.norms[j].sqrt());
         let mut along: Vec<f64> =
-            (0..self.inner.len()).map(|i| self.schur[(i.max(j), i.min(j))]).collect();
+            (0..self.norms.len()).map(|i| self.schur[(i.max(j), i.min(j))]).collect();
         let earlier = self.below.get(.., ..step);
         add_product(column_mut(&mut along), -1.0, earlier, earlier.get(j..j + 1, ..).transpose());
         if step == self.below.ncols() {
-            self.below.resize_with(self.inner.len(), step + 1 + step / 2, |_, _| 0.0);
+            self.below.resize_with(self.norms.len(), step + 1 + step / 2, |_, _| 0.0);
         }
-        let projection = self.inner[j] / length;
+        let projection = self.inner.get(j..j + 1, ..) / length;
         for (i, along) in along.into_iter().enumerate() {
             let coordinate = if i == j { length } else { along / length };
             self.below[(i, step)] = coordinate;
-            self.inner[i] -= projection * coordinate;
             self.norms[i] -= coordinate * coordinate;
         }
         self.norms[j] = f64::NEG_INFINITY;
-        self.projections.push(projection);
+        add_product(self.inner.as_mut(), -1.0, self.below.subcols(step, 1), projection.as_ref());
+        let (terms, targets) = self.projections.shape();
+        self.projections.resize_with(terms + 1, targets, |_, k| projection[(0, k)]);
         self.chosen.push(j);
     }
 
-    /// The chosen candidates in order, the grown factor, and the coefficients of all its terms.
+    /// The chosen candidates in order, the grown factor, and each target's coefficients.
     pub fn finish(mut self) -> (Vec<usize>, Cholesky, Vec<f64>) {
         let old = self.factor.size();
         let entry = |i: usize, k: usize| match k.checked_sub(old) {
             None => self.cross[(k, self.chosen[i])],
             Some(step) => self.below[(self.chosen[i], step)],
         };
-        let rows = Mat::from_fn(self.chosen.len(), self.projections.len(), entry);
+        let rows = Mat::from_fn(self.chosen.len(), self.projections.nrows(), entry);
         self.factor.grow(rows.as_ref());
-        self.factor.backward_in_place(column_mut(&mut self.projections));
-        (self.chosen, self.factor, self.projections)
+        self.factor.backward_in_place(self.projections.as_mut());
+        let coefficients = self.projections.col_iter().flat_map(|column| column.iter().copied());
+        (self.chosen, self.factor, coefficients.collect())
     }
 }
 

@@ -19,6 +19,8 @@ pub enum Stop {
     SizeLimit,
     MaxTerms,
     MaxTime,
+    /// The held-out risk fell too slowly to repay a larger round.
+    Effort,
     /// At its pace it would not have come near another model.
     Rival,
 }
