@@ -101,14 +101,17 @@ impl Features {
     pub fn new(problem: &Problem, settings: &Settings, outputs: usize) -> Result<Self> {
         let (sample, tuning) = (problem.sample()?, &settings.tuning);
         let (linear, start) = linear_start(problem, settings, outputs)?;
-        let large = |input: &&Input| {
-            levels_of(input).is_some_and(|l| l.has_mean() || l.codes.len() > tuning.plain_levels)
-        };
+        let large = |input: &&Input| levels_of(input).is_some_and(Levels::has_mean);
         let columns: Vec<usize> = linear.inputs.iter().filter(large).map(|i| i.column).collect();
         let each =
             problem.context.map(columns, |k| Ok(Category::new(k, sample.x.col_as_slice(k))))?;
-        let linear = without_means(linear);
-        let warped = without_means(problem.encoder(Warp::WhereUneven)?.clone());
+        let mut linear = without_means(linear);
+        let mut warped = without_means(problem.encoder(Warp::WhereUneven)?.clone());
+
+        for frequency in each.iter().filter_map(|category| category.frequency(&sample.weights)) {
+            linear.inputs.extend(settings.limits.max_terms.is_none().then(|| frequency.clone()));
+            warped.inputs.push(frequency);
+        }
 
         let effects = outputs.min(MOST_EFFECTS);
         let mut slots = Vec::new();

@@ -54,9 +54,7 @@ pub struct Tuning {
     /// The penalty on narrow atoms, in noise variances.
     pub smoothing: f64,
 
-    /// A category with more levels than this gets a vector for each level.
-    pub plain_levels: usize,
-    /// The coordinates of that vector beyond the level's own effect.
+    /// The coordinates of a level's vector beyond the level's own effect.
     pub interaction_coordinates: usize,
     /// The standard errors by which the residuals must call for a new coordinate.
     pub coordinate_evidence: f64,
@@ -94,7 +92,6 @@ impl Default for Tuning {
             polish_rate: 0.07,
             coefficient_rate: 0.4,
             smoothing: 0.5,
-            plain_levels: 16,
             interaction_coordinates: 3,
             coordinate_evidence: 2.0,
             sweeps: 2,

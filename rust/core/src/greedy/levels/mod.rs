@@ -19,14 +19,22 @@ use rand_distr::StandardNormal;
 use super::rows::{RowBlock, Target};
 use crate::dictionary::fused::BLOCK;
 use crate::encode::{Input, Levels, Transform};
+use crate::linalg::mean_and_variance;
 use crate::runtime::Random;
+
+/// A level with fewer rows is pooled with the missing values. Those rows then teach the model what
+/// to predict for a level that it has not seen.
+const LEAST_ROWS: usize = 2;
+/// Levels are unevenly common if the logarithms of their weights have this standard deviation,
+/// which is more than chance gives equally likely ones.
+const UNEVEN: f64 = 0.6;
 
 /// A categorical column of the sample.
 pub struct Category {
     pub column: usize,
     /// Rising.
     pub codes: Vec<f64>,
-    /// Each row's place in `codes`; one past the last for a missing value.
+    /// Each row's place in `codes`; one past the last for a missing value or a rare level.
     pub levels: Vec<u32>,
 }
 
@@ -34,10 +42,11 @@ impl Category {
     pub fn new(column: usize, x: &[f64]) -> Self {
         let mut codes: Vec<f64> = x.iter().copied().filter(|code| !code.is_nan()).collect();
         codes.sort_unstable_by(f64::total_cmp);
-        codes.dedup();
-        let level = |code: &f64| match code.is_nan() {
-            true => codes.len() as u32,
-            false => codes.partition_point(|other| other < code) as u32,
+        let runs = codes.chunk_by(|a, b| a == b).filter(|run| run.len() >= LEAST_ROWS);
+        let codes: Vec<f64> = runs.map(|run| run[0]).collect();
+        let level = |code: &f64| {
+            let at = codes.partition_point(|other| other < code);
+            (if codes.get(at) == Some(code) { at } else { codes.len() }) as u32
         };
         Self { column, levels: x.iter().map(level).collect(), codes }
     }
@@ -45,6 +54,19 @@ impl Category {
     /// With one for missing values.
     pub fn count(&self) -> usize {
         self.codes.len() + 1
+    }
+
+    /// The standardised logarithm of each level's weight, which tells rare levels from common ones.
+    /// The pooled levels count as the rarest. `None` if all are about as common as each other.
+    pub fn frequency(&self, weights: &[f64]) -> Option<Input> {
+        let mut totals = vec![0.0; self.count()];
+        self.levels.iter().zip(weights).for_each(|(&level, w)| totals[level as usize] += w);
+        let mut logarithms: Vec<f64> = totals.iter().map(|total| total.max(1.0).ln()).collect();
+        logarithms[self.codes.len()] = 0.0;
+        let (mean, variance) = mean_and_variance(&logarithms, &totals);
+        let feature = |logarithm: &f64| ((logarithm - mean) / variance.sqrt()) as f32;
+        let features: Vec<f32> = logarithms.iter().map(feature).collect();
+        (variance.sqrt() > UNEVEN).then(|| self.input(&[&features]))
     }
 
     /// A transform with a feature for each list of the levels' values.
