@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from problems import base, budgeted_estimators, fitted, rmse, truth
+from scipy.special import expit
 from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, TimeSeriesSplit
 
 from sievefit import GreedyRegressor, SieveRegressor
@@ -28,7 +29,8 @@ def test_predictions_are_the_stated_sum_of_atoms():
         axes = iter(zip(atoms["features"], atoms["scales"], atoms["centres"], strict=True))
         for j, length in enumerate(atoms["lengths"]):
             t = np.array([s * (z[k] - c) for k, s, c in (next(axes) for _ in range(length))])
-            value = np.tanh(t.sum(axis=0)) if atoms["families"][j] else np.exp(-(t * t).sum(axis=0))
+            bump, gate = np.exp(-(t * t).sum(axis=0)), expit(t).prod(axis=0)
+            value = (bump, np.tanh(t.sum(axis=0)), gate)[atoms["families"][j]]
             total += atoms["coefficients"][j] * value
     plain = np.clip(state["units"]["offset"] + state["units"]["scale"] * total, *state["bound"])
     np.testing.assert_allclose(fitted(GreedyRegressor).predict(TEST), plain, atol=1e-12)

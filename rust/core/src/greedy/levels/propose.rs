@@ -14,8 +14,8 @@ use crate::runtime::Random;
 
 /// The features that an interaction is sought with at a time.
 const PARTNERS: usize = 10;
-/// The scale of the first atoms, which are a bump in each quadrant of a coordinate and its partner.
-const SCALE: f32 = 0.6;
+/// The scale of the first atoms, which are a gate in each quadrant of a coordinate and its partner.
+const SCALE: f32 = 1.0;
 
 /// Some features, drawn half by importance and half evenly. A category does not interact with itself.
 fn partners(importance: &[f32], own: &[Slot], random: &mut Random) -> Vec<usize> {
@@ -31,12 +31,16 @@ fn quadrants(feature: usize, probes: &[Probe], direction: &[f64]) -> Vec<Candida
     let Some(Probe { output, feature: Some(partner) }) = strongest.map(|k| probes[k]) else {
         return Vec::new();
     };
-    let axis = |feature: usize, centre| Axis { feature: feature as u32, scale: SCALE, centre };
-    let bump = |(own, other)| {
-        let axes = vec![axis(feature, own), axis(partner, other)];
-        Candidate { atom: Atom { family: Family::Bump, axes }, output }
+    let axis = |feature: usize, sign: f32| Axis {
+        feature: feature as u32,
+        scale: sign * SCALE,
+        centre: sign,
     };
-    [(-1.0, -1.0), (-1.0, 1.0), (1.0, -1.0), (1.0, 1.0)].map(bump).to_vec()
+    let gate = |(own, other)| {
+        let axes = vec![axis(feature, own), axis(partner, other)];
+        Candidate { atom: Atom { family: Family::Gate, axes }, output }
+    };
+    [(-1.0, -1.0), (-1.0, 1.0), (1.0, -1.0), (1.0, 1.0)].map(gate).to_vec()
 }
 
 impl Step<'_> {
