@@ -1,12 +1,20 @@
 """Gradients, reports, effects, pictures and the progress bar."""
 
+import copy
+import dataclasses
+import html
+import itertools
+import re
+
 import matplotlib
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from problems import accurate_estimators, base, every_estimator, fitted, fitted_to_frame, mixed
+from sklearn.feature_selection import RFE, SelectFromModel
 
-from sievefit import GreedyRegressor, SieveRegressor, plot
+from sievefit import GreedyRegressor, SeriesFeatures, SeriesRegressor, SieveRegressor, _sievefit, plot
 
 matplotlib.use("Agg")
 FRAME, Y, _ = mixed(200, seed=1)
@@ -82,3 +90,99 @@ def test_verbose_shows_a_bar(capsys):
     assert capsys.readouterr().err == ""
     GreedyRegressor(verbose=True).fit(*base(rows=100))
     assert "GreedyRegressor: 100%" in capsys.readouterr().err
+
+
+def test_importances_see_a_rare_flag_that_dominates():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.random(10_000), np.arange(10_000) < 20]
+    model = GreedyRegressor(max_terms=10).fit(X, X[:, 0] + 20 * X[:, 1])
+    assert model.feature_importances_[1] == pytest.approx(0.8 / (0.8 + 1 / 12), abs=0.04)
+
+
+def test_importances_on_a_wide_table():
+    X = np.random.default_rng(0).normal(size=(1200, 900))
+    model = GreedyRegressor(max_terms=15).fit(X, X[:, :3] @ np.sqrt([0.5, 0.3, 0.2]))
+    np.testing.assert_allclose(model.feature_importances_[:3], [0.5, 0.3, 0.2], atol=0.06)
+
+
+@pytest.mark.parametrize(
+    "selector", [SelectFromModel(SeriesRegressor(), threshold=0.05), RFE(SeriesRegressor(), n_features_to_select=2)]
+)
+def test_selectors_rank_a_series_by_its_columns(selector):
+    X, y = base(rows=300)
+    assert selector.fit(X[:, ::-1], y).get_support().tolist() == [False, True, True]
+
+
+def test_a_box_whose_volume_overflows_is_refused_not_zeroed():
+    X = 1e7 * np.random.default_rng(0).random((150, 100))
+    with pytest.raises(ValueError, match="rescale the columns"):
+        SeriesFeatures(degree=1).fit_transform(X)
+    with pytest.raises(AttributeError, match="rescale the columns"):
+        _ = SeriesRegressor(degree=1, smoothing=0).fit(X, X[:, 0]).coef_
+
+
+def with_atoms(model, families, lengths, features, scales, centres):
+    """A copy of a model with these atoms, each of coefficient one, on its last part's features."""
+    view = model._state.models[0].state()
+    part = view["sum"]["parts"][-1]
+    atoms = {"families": families, "lengths": lengths, "coefficients": [1.0] * len(families)}
+    part["terms"] = {"atoms": atoms | {"features": features, "scales": scales, "centres": centres}}
+    view["sum"]["parts"] = [part]
+    changed = copy.copy(model)
+    changed._fitted = dataclasses.replace(model._state, models=[_sievefit.Model(view)])
+    return changed
+
+
+def test_gates_read_as_rules_and_export():
+    frame = pd.DataFrame({"age": np.linspace(20, 60, 300), "town": ["a", "b", "c"] * 100})
+    model = GreedyRegressor(max_terms=12).fit(frame, np.sin(frame["age"] / 5) * (frame["town"] == "b"))
+    model = with_atoms(model, [2, 2, 0], [2, 1, 1], [0, 2, 0, 0], [50, 20, -50, 2], [0] * 4)
+    first, second, third = (term["term"] for term in model.terms())
+    named = re.fullmatch(r"age > 40 \(\+- 0.23\) and \[town = (\w)\]", first)
+    assert second == "age < 40 (+- 0.23)"
+    assert third == "age near 40 (+- 5.8)"
+    assert "gate       age < 40" in repr(model.terms())
+    old = frame[-3:]
+    assert old["town"].iloc[model.predict(old).argmax()] == named[1]
+    session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+    inputs = {name: frame[[name]].to_numpy() for name in frame}
+    np.testing.assert_allclose(session.run(None, inputs)[0], model.predict(frame), atol=1e-12)
+
+
+def test_the_waterfall_runs_from_the_baseline_to_the_prediction():
+    model = fitted_to_frame(GreedyRegressor)
+    axes = plot.waterfall(model, FRAME, 7, most=3).axes[0]
+    axes.figure.canvas.draw()
+    shares, bars = model.contributions(FRAME[7:8])[0], axes.patches
+    assert bars[0].get_x() == pytest.approx(shares[-1])
+    assert bars[-1].get_x() + bars[-1].get_width() == pytest.approx(model.predict(FRAME)[7])
+    names = [label.get_text() for label in plot.waterfall(model, FRAME, 7).axes[0].get_yticklabels()]
+    assert f"colour = {FRAME['colour'][7]}" in names
+    assert axes.get_yticklabels()[-1].get_text() == "2 other columns"
+    dots = plot.contributions(model, FRAME[:30]).axes[0].collections
+    assert [len(each.get_offsets()) for each in dots] == [30] * 5
+    matplotlib.pyplot.close("all")
+
+
+def test_the_names_of_thirty_levels_do_not_overlap_and_a_flag_gets_points():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"shop": [f"the shop number {k % 30}" for k in range(300)]})
+    frame["flag"] = rng.random(300) < 0.5
+    model = GreedyRegressor(max_terms=40).fit(frame, np.arange(300) % 30 + 5 * frame["flag"])
+    figure = plot.effects(model, frame[:60], ["shop", "flag"])
+    figure.canvas.draw()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_yticklabels()]
+    assert len(boxes) == 30
+    assert all(lower.y1 <= upper.y0 for lower, upper in itertools.pairwise(boxes))
+    assert figure.axes[1].lines[0].get_linestyle() == "None"
+    matplotlib.pyplot.close("all")
+
+
+def test_the_notebook_display_keeps_names_as_text():
+    X, y = base(rows=50)
+    name = "<script>alert(1)</script>"
+    model = SeriesRegressor().fit(pd.DataFrame(X, columns=[name, "a & b", "c"]), y)
+    page = model._repr_mimebundle_()["text/html"]
+    assert "<script" not in page
+    assert all(words in page for words in (html.escape(name), "a &amp; b", "held-out RMSE"))
+    assert "SeriesRegressor" in SeriesRegressor()._repr_mimebundle_()["text/html"]

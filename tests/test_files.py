@@ -5,6 +5,8 @@ import copy
 import io
 import os
 import pickle
+import pickletools
+import threading
 from pathlib import Path
 
 import joblib
@@ -210,3 +212,61 @@ def test_text_stays_out_of_the_header():
     data = container.pack(names)
     assert int.from_bytes(data[:8], "little") < 300
     assert container.unpack(data)[0] == names
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_pickles_of_format_version_1_open():
+    old = pickle.loads((Path(__file__).parent / "format_1" / "models.pickle").read_bytes())
+    for (model, expected), make in zip(old["models"], ESTIMATORS, strict=True):
+        assert type(model) is make
+        assert model.get_params().keys() == make().get_params().keys()
+        np.testing.assert_allclose(model.predict(pd.DataFrame(old["rows"])), expected, atol=1e-9)
+        with pytest.raises(ValueError, match=r"version 1.*fit it again"):
+            model.contributions(pd.DataFrame(old["rows"]))
+    features, expected = old["features"]
+    np.testing.assert_allclose(features.transform([[0.5]]), expected)
+
+
+def test_pickles_name_only_public_paths(scratch):
+    GreedyRegressor(cv=KFold(3), max_terms=5).fit(X, y).save(scratch)
+    things = [sievefit.load(scratch), sievefit.SeriesFeatures(), *map(fitted, ESTIMATORS)]
+    named = {text for op, text, _ in pickletools.genops(pickle.dumps(things, 2)) if op.code == "c"}
+    modules = {text.split()[0] for text in named if text.startswith("sievefit")}
+    assert modules <= {"sievefit", "sievefit.pickles", "sievefit.kernels"}
+
+
+@pytest.mark.parametrize("kind", [pd.Index, pd.Series, set, np.array, lambda v: np.array(v, object)])
+def test_a_loaded_model_refits_whatever_held_its_parameter(kind, scratch):
+    frame = pd.DataFrame({"x": X[:, 0], "k": (3 * X[:, 1]).astype(int)})
+    model = GreedyRegressor(categorical_features=kind(["k"]), max_terms=5).fit(frame, y)
+    model.save(scratch)
+    assert np.array_equal(sievefit.load(scratch).fit(frame, y).predict(frame), model.predict(frame))
+
+
+def test_the_threads_of_training_do_not_govern_serving(scratch):
+    SeriesRegressor(degree=2, n_jobs=64).fit(X, y).save(scratch)
+    assert sievefit.load(scratch).n_jobs is None
+
+
+@pytest.mark.skipif(os.name != "posix", reason="owners and named pipes")
+def test_save_keeps_the_owner_and_mode_and_syncs_the_folder(tmp_path, monkeypatch):
+    path, synced = tmp_path / "model", []
+    path.write_bytes(b"earlier")
+    path.chmod(0o640)
+    if os.geteuid() == 0:
+        os.chown(path, 12345, 54321)
+    before = path.stat()
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
+    fitted(SeriesRegressor).save(path)
+    after = path.stat()
+    assert (after.st_uid, after.st_gid, after.st_mode) == (before.st_uid, before.st_gid, before.st_mode)
+    assert synced == [after.st_ino, tmp_path.stat().st_ino]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="owners and named pipes")
+def test_save_writes_into_a_named_pipe(tmp_path):
+    pipe, model = tmp_path / "pipe", fitted(SeriesRegressor)
+    os.mkfifo(pipe)
+    threading.Thread(target=model.save, args=[pipe], daemon=True).start()
+    assert np.array_equal(sievefit.load(pipe).predict(X), model.predict(X))
+    assert pipe.is_fifo()

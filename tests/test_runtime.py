@@ -7,7 +7,9 @@ import pickle
 import subprocess
 import sys
 import textwrap
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -168,3 +170,32 @@ def test_the_binding_answers_junk_with_ordinary_errors(draws):
     arguments[draws.draw(st.integers(0, len(arguments) - 1))] = draws.draw(JUNK)
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         assert function(*arguments) is not None
+
+
+def test_a_python_kernel_may_call_sievefit():
+    code = """
+        import numpy as np
+        from sievefit import KernelRidgeRegressor, SeriesRegressor, kernels
+
+        X = np.random.default_rng(0).random((5000, 2))
+        inner = SeriesRegressor(degree=1, smoothing=0, n_jobs=2).fit(X, X[:, 0])
+
+        def kernel(x, u):
+            inner.predict(X)
+            return kernels.Gaussian(0.5)(x, u)
+
+        outer = KernelRidgeRegressor(kernels.Custom(kernel), alpha=1e-6, n_jobs=2)
+        print(outer.fit(X[:200], X[:200, 1]).score(X, X[:, 1]))
+    """
+    assert float(python(code)[0]) > 0.99
+
+
+def test_an_output_too_large_for_memory_is_a_memory_error():
+    endless = np.broadcast_to(X[:1], (2**55, 3))
+    with pytest.raises(MemoryError):
+        fitted(GreedyRegressor)._state.models[0].predict(endless, 1)
+
+
+def test_the_version_is_that_of_the_crates():
+    manifest = tomllib.loads((Path(__file__).parent.parent / "Cargo.toml").read_text())
+    assert sievefit.__version__ == manifest["workspace"]["package"]["version"]

@@ -6,47 +6,31 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sievefit._estimators.base import BaseRegressor
+from sievefit._explain.canvas import LINE, panels, short, text
+from sievefit._explain.contribution_plots import contributions, waterfall
+from sievefit._explain.effects import Effect, shown
 from sievefit._tables.training import targets
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["effects", "residuals", "risk_path", "surface"]
+__all__ = ["contributions", "effects", "residuals", "risk_path", "surface", "waterfall"]
 
-
-def _panels(count: int, ax: Any, **sharing: Any) -> tuple["Figure", list["Axes"]]:
-    if ax is not None:
-        axes = list(np.ravel(ax))
-        if len(axes) < count:
-            raise ValueError(f"{count} axes are needed, and ax has {len(axes)}")
-        return axes[0].get_figure(root=True), axes
-    import matplotlib.pyplot as plt
-
-    wide = min(count, 3)
-    high = -(-count // wide)
-    size = (6, 4.2) if count == 1 else (3.6 * wide, 2.9 * high)
-    figure, grid = plt.subplots(
-        high, wide, figsize=size, layout="constrained", squeeze=False, **sharing
-    )
-    for spare in grid.flat[count:]:
-        spare.remove()
-    return figure, list(grid.flat[:count])
-
-
-def _text(name: str) -> str:
-    """A name as it is: matplotlib would read text between dollar signs as mathematics."""
-    return name.replace("$", r"\$")
+# A number with no more values than this is drawn as points.
+_POINTS = 3
+# The most marks in a rug.
+_RUG = 500
 
 
 def _ticks(values: Any) -> Any:
-    return [_text(value) for value in values] if values.dtype.kind == "U" else values
+    return [short(value) for value in values] if values.dtype.kind == "U" else values
 
 
 def risk_path(model: BaseRegressor, *, output: int = 0, ax: Any = None) -> "Figure":
     """Root mean squared error against the number of terms, with the size chosen."""
     path = model.path_ if model._state.flat else model.path_[output]
-    figure, (axes, *_) = _panels(1, ax)
+    figure, (axes, *_) = panels(1, ax)
     curves = {
         "training": path["risk"],
         "held out": path["held_out_risk"],
@@ -59,11 +43,45 @@ def risk_path(model: BaseRegressor, *, output: int = 0, ax: Any = None) -> "Figu
     size = path["size"][path["chosen"]]
     axes.axvline(size, color="0.4", linestyle=":", label=f"chosen: {size} terms")
     axes.set_xscale("log" if path["size"].min() > 0 else "symlog")
-    axes.set(yscale="log", xlabel="terms", ylabel=f"RMSE of {_text(model._state.outputs[output])}")
+    axes.set(yscale="log", xlabel="terms", ylabel=f"RMSE of {text(model._state.outputs[output])}")
     axes.tick_params(axis="x", which="minor", labelbottom=False)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.legend()
     return figure
+
+
+def _level_effect(axes: "Axes", effect: Effect) -> None:
+    """A line for each level, so that its name reads across."""
+    order = np.argsort(effect.mean)
+    places = np.arange(len(order))
+    if effect.band is not None:
+        axes.hlines(places, *effect.band[order].T, alpha=0.25, linewidth=5)
+    axes.plot(effect.mean[order], places, "o", markersize=4)
+    axes.set_yticks(places, _ticks(effect.values[0][order]), fontsize="small")
+    axes.set(ylim=(-0.7, len(order) - 0.3), ylabel=short(effect.columns[0]))
+
+
+def _number_effect(axes: "Axes", effect: Effect, rug: Any) -> None:
+    from matplotlib import dates
+
+    values = effect.values[0]
+    if len(values) <= _POINTS:
+        if effect.band is not None:
+            axes.vlines(values, *effect.band.T, alpha=0.25, linewidth=5)
+        axes.plot(values, effect.mean, "o")
+        axes.margins(x=0.3)
+        axes.set_xticks(values)
+    else:
+        if effect.band is not None:
+            axes.fill_between(values, *effect.band.T, alpha=0.2, linewidth=0)
+        axes.plot(values, effect.mean)
+        rug = rug[(values[0] <= rug) & (rug <= values[-1])]
+        along = axes.get_xaxis_transform()
+        axes.vlines(rug, 0, 0.04, transform=along, color="0.2", alpha=0.3, linewidth=0.6)
+    if values.dtype.kind == "M":
+        locator = dates.AutoDateLocator(minticks=2, maxticks=6)
+        axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+    axes.set_xlabel(short(effect.columns[0]))
 
 
 def effects(
@@ -75,30 +93,34 @@ def effects(
     output: int = 0,
     ax: Any = None,
 ) -> "Figure":
-    """Each column's `effect` with its band; by default, the six most important columns."""
+    """Each column's `effect` with its band; by default, the six most important columns.
+
+    A number gets a curve over a rug of its values in X; a flag or a category gets points.
+    """
+    state = model._state
+    x = state.columns.matrix(X, type(model).__name__)
     if columns is None:
-        shares = model._state.reports[output]["importances"] or [0] * model.n_features_in_
-        columns = np.argsort(np.negative(shares), kind="stable")[:6].tolist()
-    figure, panels = _panels(len(columns), ax, sharey=True)
-    for axes, column in zip(panels, columns, strict=False):
-        effect = model.effect(X, column, level=level, output=output)
-        kind, values = effect.values[0].dtype.kind, _ticks(effect.values[0])
-        if kind == "U":
-            # Levels take their places in the order in which they are first drawn.
-            axes.plot(
-                [values[i] for i in np.argsort(effect.mean)], np.sort(effect.mean), " ", color="C0"
-            )
-        axes.plot(values, effect.mean, "o" if kind == "U" else "-")
-        if effect.band is not None and kind == "U":
-            axes.vlines(values, *effect.band.T, alpha=0.25, linewidth=6)
-        elif effect.band is not None:
-            axes.fill_between(values, *effect.band.T, alpha=0.2, linewidth=0)
-        axes.set_xlabel(_text(effect.columns[0]))
-        axes.tick_params(
-            axis="x", labelrotation={"M": 30, "U": 90 if len(values) > 10 else 30}.get(kind, 0)
-        )
-    for axes in panels[: len(columns) : 3]:
-        axes.set_ylabel(_text(model._state.outputs[output]))
+        shares = state.reports[output]["importances"] or [0] * x.shape[1]
+        ranked = np.argsort(np.negative(state.columns.by_column(shares)), kind="stable").tolist()
+        columns = [k for k in ranked if not np.isnan(x[:, k]).all()][:6]
+    found = [model.effect(X, column, level=level, output=output) for column in columns]
+    heights = [0.8 + LINE * len(each.mean) * (each.values[0].dtype.kind == "U") for each in found]
+    figure, all_axes = panels(len(found), ax, heights)
+    ends = np.concatenate([(each.mean if each.band is None else each.band).ravel() for each in found])
+    margin = 0.08 * (np.ptp(ends) or 1)
+    limits, name = (ends.min() - margin, ends.max() + margin), short(state.outputs[output])
+    for axes, effect in zip(all_axes, found, strict=False):
+        if effect.values[0].dtype.kind == "U":
+            _level_effect(axes, effect)
+            axes.set(xlim=limits, xlabel=name)
+        else:
+            k = state.columns.index(effect.columns[0], "the effect")
+            rug = x[:: -(-len(x) // _RUG), k]
+            _number_effect(axes, effect, shown(state.columns.readings[k], rug[~np.isnan(rug)]))
+            axes.set(ylim=limits, ylabel=name)
+    if ax is None and found[0].band is not None:
+        caption = f"Mean prediction, with the mean {level:.0%} prediction interval shaded"
+        figure.suptitle(caption, fontsize="medium")
     return figure
 
 
@@ -115,10 +137,10 @@ def surface(
     if len(columns) != 2:
         raise ValueError(f"a surface needs two columns, not {len(columns)}")
     effect = model.effect(X, list(columns), points=points, level=None, output=output)
-    figure, (axes, *_) = _panels(1, ax)
+    figure, (axes, *_) = panels(1, ax)
     mesh = axes.pcolormesh(*map(_ticks, effect.values), effect.mean.T, shading="nearest")
-    figure.colorbar(mesh, ax=axes, label=_text(model._state.outputs[output]))
-    axes.set(xlabel=_text(effect.columns[0]), ylabel=_text(effect.columns[1]))
+    figure.colorbar(mesh, ax=axes, label=text(model._state.outputs[output]))
+    axes.set(xlabel=text(effect.columns[0]), ylabel=text(effect.columns[1]))
     return figure
 
 
@@ -128,7 +150,7 @@ def residuals(
     """Residuals against predictions, marking the rows outside their intervals."""
     truth = targets(y)[0][:, output]
     predicted = model.predict(X).reshape(len(truth), -1)[:, output]
-    figure, (axes, *_) = _panels(1, ax)
+    figure, (axes, *_) = panels(1, ax)
     style: dict[str, Any] = {"s": 9, "alpha": 0.6, "linewidths": 0, "rasterized": True}
     if hasattr(model, "predict_interval"):
         low, high = model.predict_interval(X, level).reshape(len(truth), -1, 2)[:, output].T
@@ -140,5 +162,5 @@ def residuals(
     else:
         axes.scatter(predicted, truth - predicted, **style)
     axes.axhline(0, color="0.3", linewidth=0.8)
-    axes.set(xlabel=f"predicted {_text(model._state.outputs[output])}", ylabel="residual")
+    axes.set(xlabel=f"predicted {text(model._state.outputs[output])}", ylabel="residual")
     return figure

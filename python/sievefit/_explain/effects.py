@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sievefit import _checks
+from sievefit._explain import labels
 from sievefit._files.fitted import Fitted
+from sievefit._tables.reading import Reading
 from sievefit._tables.values import Codes, Floats
 
 # The rows that an effect is averaged over, and the most levels of a category that it shows.
@@ -29,19 +31,29 @@ class Effect:
 
 
 def _grid(fitted: Fitted, x: Floats, k: int, points: int, codes: Codes) -> tuple[Any, Any]:
-    """A column's grid as the core reads it, and as the user does."""
-    values, counts = np.unique(x[~np.isnan(x[:, k]), k], return_counts=True)
+    """A column's grid as the core reads it, with a row for each point, and as the user does."""
+    reading, own = fitted.columns.readings[k], np.equal(fitted.columns.sources, k)
+    known = x[~np.isnan(x[:, k])][:, own]
+    values, firsts, counts = np.unique(known[:, 0], return_index=True, return_counts=True)
     if len(values) == 0:
-        raise ValueError(f"column {fitted.columns.names[k]!r} has no values in X")
-    if fitted.columns.kinds[k] == "category":
+        raise ValueError(f"column {reading.name!r} has no values in X")
+    if reading.use == "levels":
         texts = {code: str(level) for level, code in codes.items()}
-        common = values[np.argsort(-counts, kind="stable")[:_LEVELS]]
-        return common, np.array([texts.get(code, f"{code:g}") for code in common])
+        common = values[np.argsort(-counts, kind="stable")[:_LEVELS]].tolist()
+        names = [texts.get(code) or labels.level(reading, code) for code in common]
+        return np.reshape(common, (-1, 1)), np.array(names)
+    grid = known[firsts]
     if len(values) > points:
-        low, high = np.nanquantile(x[:, k], [0.005, 0.995])
-        values = np.linspace(low, high, points)
-    is_date = fitted.columns.types[k] == "time"
-    return values, values.astype("datetime64[s]") if is_date else values
+        places = np.linspace(*np.quantile(known[:, 0], [0.005, 0.995]), points)
+        # A number that is also a level has to be one of the column's own.
+        is_twice = reading.use == "both"
+        grid = grid[np.unique(np.searchsorted(values, places))] if is_twice else places[:, None]
+    return grid, shown(reading, grid[:, 0])
+
+
+def shown(reading: Reading, values: Floats) -> NDArray[Any]:
+    """A column's numbers, as dates if it holds them."""
+    return values.astype("datetime64[s]") if reading.holds == "date" else values
 
 
 def effect(
@@ -61,15 +73,16 @@ def effect(
     if len(places) not in (1, 2):
         raise ValueError(f"an effect is of one column or two, not {len(places)}")
     points = _checks.integer("points", points, 2, 1000)
-    grids, labels = zip(*(_grid(fitted, x, k, points, codes) for k in places), strict=True)
+    grids, values = zip(*(_grid(fitted, x, k, points, codes) for k in places), strict=True)
     shape = tuple(map(len, grids))
     rows = np.array(x[:: -(-len(x) // _ROWS)], dtype=np.float64)
     banded = level is not None and model.has_intervals
     mean, band = np.empty(shape), np.empty((*shape, 2))
     for at in np.ndindex(shape):
-        rows[:, places] = [grid[i] for grid, i in zip(grids, at, strict=True)]
+        for k, grid, i in zip(places, grids, at, strict=True):
+            rows[:, np.equal(fitted.columns.sources, k)] = grid[i]
         mean[at] = model.predict(rows, n_jobs).mean()
         if level is not None and banded:
             band[at] = model.interval(rows, level, n_jobs).mean(axis=0)
     names = [fitted.columns.names[k] for k in places]
-    return Effect(names, list(labels), mean, band if banded else None)
+    return Effect(names, list(values), mean, band if banded else None)

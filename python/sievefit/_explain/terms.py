@@ -1,137 +1,152 @@
 """A model's terms in the user's column names and units."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from sievefit._explain import features
+from sievefit._explain.features import Axes, Shape
+from sievefit._files import view
 from sievefit._files.fitted import Fitted
+from sievefit._files.view import Reals
 
-_Term = tuple[str, float, list[tuple["_Feature", str]]]
-"""A kind, a standardised coefficient, and the features in it, each with how it enters."""
+# The terms that a prompt shows.
+_SHOWN = 40
+
+
+class Table(list[dict[str, Any]]):
+    """Rows that show as a table at a prompt."""
+
+    def __repr__(self) -> str:
+        is_flat = len({row["output"] for row in self}) <= 1
+        lines = ["coefficient  kind       term"]
+        for row in self[:_SHOWN]:
+            output = "" if is_flat else f"{row['output']}: "
+            lines.append(f"{row['coefficient']:+11.4g}  {row['kind']:9}  {output}{row['term']}")
+        if len(self) > _SHOWN:
+            lines.append(f"and {len(self) - _SHOWN:,} more terms")
+        return "\n".join(lines)
 
 
 @dataclass(frozen=True)
-class _Feature:
-    column: str
-    label: str
-    curve: tuple[Any, Any] | None = None
-    """For a numeric column: some values of the feature, and the column's values there."""
-    is_date: bool = False
-
-    def _value(self, z: float) -> float:
-        return z if self.curve is None else float(np.interp(z, *self.curve))
-
-    def place(self, z: float) -> str:
-        x = self._value(z)
-        return str(np.datetime64(round(x), "s")) if self.is_date else f"{x:.4g}"
-
-    def around(self, centre: float, scale: float) -> str:
-        """Where an atom sits along the feature, and how far it reaches."""
-        if scale == 0:
-            return "at any value"
-        reach = (self._value(centre + 1 / abs(scale)) - self._value(centre - 1 / abs(scale))) / 2
-        return f"{self.place(centre)} +- {reach:.3g}{' s' if self.is_date else ''}"
+class _Term:
+    kind: str
+    coefficient: float
+    """Of standardised y."""
+    features: list[int]
+    text: str
 
 
-def _curve(spline: dict[str, Any]) -> tuple[Any, Any]:
-    t, knots = np.linspace(0, 1, 17), np.array(spline["knots"])
-    cubics = np.reshape(spline["cubics"], (-1, 3))
-    starts = spline["start"] + np.cumsum(cubics.sum(axis=1)) - cubics.sum(axis=1)
-    z = starts[:, None] + cubics @ [t, t**2, t**3]
-    return z.ravel(), (knots[:-1, None] + np.diff(knots)[:, None] * t).ravel() / spline["unit"]
+class _Features:
+    """Those of one part."""
+
+    def __init__(self, fitted: Fitted, encoder: view.Encoder) -> None:
+        readings, sources = fitted.columns.readings, fitted.columns.sources
+        self.inputs = [
+            features.described(readings[sources[each["column"]]], each["transform"])
+            for each in encoder["inputs"]
+        ]
+        self.labels = [label for each in self.inputs for label in each.labels]
+        self.places = [(k, j) for k, each in enumerate(self.inputs) for j in range(len(each.labels))]
+        """For each feature, its input and its place among that input's."""
+
+    def columns(self, used: Iterable[int]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.inputs[self.places[k][0]].column for k in used))
+
+    def atom(
+        self, kind: str, shape: Shape, coefficient: float, axes: tuple[Any, Reals, Reals]
+    ) -> _Term:
+        """`axes` has the features, scales and centres. The sharpest factor comes first."""
+        used, scales, centres = axes
+        order = np.argsort(-np.abs(scales), kind="stable").tolist()
+        groups: dict[int, list[int]] = {}
+        for at in order:
+            groups.setdefault(self.places[used[at]][0], []).append(at)
+        phrases = [
+            self.inputs[k].phrase(
+                shape, Axes([self.places[used[at]][1] for at in own], scales[own], centres[own])
+            )
+            for k, own in groups.items()
+        ]
+        text = (" + " if shape == "ridge" else " and ").join(phrases)
+        return _Term(kind, coefficient, [used[at] for at in order], text)
 
 
-def _features(
-    name: str, is_date: bool, transform: Any, texts: Mapping[float, str]
-) -> list[_Feature]:
-    match transform:
-        case "identity":
-            return [_Feature(name, name, None, is_date)]
-        case "missing":
-            return [_Feature(name, f"[{name} is missing]")]
-        case {"spline": spline}:
-            return [_Feature(name, name, _curve(spline), is_date)]
-        case {"circle": _}:
-            return [_Feature(name, f"{kind}({name})") for kind in ("cos", "sin")]
-    levels = transform["levels"]
-    known = [*(texts.get(code, f"{code:g}") for code in levels["codes"]), "other"]
-    labels = [*(f"[{name} = {known[row]}]" for row in levels["indicated"]), f"mean(y | {name})"]
-    return [_Feature(name, label) for label in labels[: levels["width"]]]
+def _linear(z: _Features, linear: view.Linear) -> Iterator[_Term]:
+    for k in np.flatnonzero(linear["slopes"]).tolist():
+        yield _Term("linear", linear["slopes"][k] * z.inputs[z.places[k][0]].rate, [k], z.labels[k])
 
 
-def _linear(features: list[_Feature], linear: dict[str, Any]) -> Iterator[_Term]:
-    for feature, slope in zip(features, linear["slopes"], strict=True):
-        if slope != 0:
-            z, x = feature.curve or ([0, 1], [0, 1])
-            middle = len(z) // 2 - 1
-            rate = (z[middle + 1] - z[middle]) / (x[middle + 1] - x[middle])
-            yield "linear", slope * float(rate), [(feature, "")]
+def _atoms(z: _Features, atoms: view.Atoms) -> Iterator[_Term]:
+    ends = np.cumsum(atoms["lengths"])
+    for j, coefficient in enumerate(atoms["coefficients"]):
+        own, family = slice(ends[j] - atoms["lengths"][j], ends[j]), view.FAMILIES[atoms["families"][j]]
+        axes = atoms["features"][own].tolist(), atoms["scales"][own], atoms["centres"][own]
+        yield z.atom(family, family, coefficient, axes)
 
 
-def _atoms(features: list[_Feature], atoms: dict[str, Any]) -> Iterator[_Term]:
-    axes = zip(atoms["features"], atoms["scales"], atoms["centres"], strict=True)
-    for family, length, coefficient in zip(
-        atoms["families"], atoms["lengths"], atoms["coefficients"], strict=True
-    ):
-        factors = []
-        for k, scale, centre in sorted(islice(axes, length), key=lambda axis: -abs(axis[1])):
-            verb = "near" if family == 0 else "rising at" if scale > 0 else "falling at"
-            factors.append((features[k], f"{verb} {features[k].around(centre, scale)}"))
-        yield ("bump", "ridge")[family], coefficient, factors
-
-
-def _kernel(features: list[_Feature], terms: dict[str, Any]) -> Iterator[_Term]:
-    atoms = terms["atoms"]
+def _kernel(z: _Features, terms: view.KernelSum) -> Iterator[_Term]:
+    atoms, every = terms["atoms"], list(range(len(z.labels)))
     family, scales = atoms["kernel"]["family"], atoms["kernel"]["scales"]
-    points = np.reshape(atoms["points"], (-1, atoms["dimension"])).tolist()
+    points = atoms["points"].reshape(-1, atoms["dimension"])
     for point, coefficient in zip(points, terms["coefficients"], strict=True):
         if family in ("custom", "ridge"):
-            at = f"at u = ({', '.join(f'{u:.4g}' for u in point)})"
-            notes = [""] * (len(features) - 1) + [at]
+            at = ", ".join(f"{u:.4g}" for u in point)
+            yield _Term(family, coefficient, every, f"{', '.join(z.labels)} at u = ({at})")
         elif family == "heaviside":
-            notes = [f">= {each.place(u)}" for each, u in zip(features, point, strict=True)]
+            yield z.atom(family, "gate", coefficient, (every, np.full(len(every), 1e300), point))
         else:
-            axes = zip(features, point, scales, strict=True)
-            notes = [f"near {each.around(u, scale)}" for each, u, scale in axes]
-        yield family, coefficient, list(zip(features, notes, strict=True))
+            yield z.atom(family, "bump", coefficient, (every, scales, point))
 
 
-def _series(features: list[_Feature], series: dict[str, Any]) -> Iterator[_Term]:
-    def function(family: str, order: int) -> str:
+def _local(z: _Features, sums: view.LocalSums) -> Iterator[_Term]:
+    """A centre has a coefficient in each cell that holds it, and is listed with their mean."""
+    count = len(sums["centres"]) // sums["rank"]
+    cells = np.bincount(sums["members"], minlength=count).clip(1)
+    means = np.bincount(sums["members"], sums["coefficients"], count) / cells
+    used = np.flatnonzero(sums["map"].reshape(-1, sums["rank"]).any(axis=1)).tolist()
+    for j, coefficient in enumerate(means):
+        yield _Term("local", coefficient, used, f"near centre {j} in a learned metric")
+
+
+def _series(z: _Features, series: view.Series) -> Iterator[_Term]:
+    def function(k: int, order: int) -> str:
+        family = series["axes"][k]["family"]
         if family == "trig":
-            return f"{'cos' if order % 2 else 'sin'} {(order + 1) // 2}"
-        return f"{family} {order}"
+            return f"{z.labels[k]} ({'cos' if order % 2 else 'sin'} {(order + 1) // 2})"
+        return f"{z.labels[k]} ({family} {order})"
 
-    orders = np.reshape(series["orders"], (len(series["coefficients"]), -1)).tolist()
+    orders = series["orders"].reshape(len(series["coefficients"]), -1).tolist()
     for term, coefficient in zip(orders, series["coefficients"], strict=True):
-        axes = zip(features, series["axes"], term, strict=True)
-        factors = [(each, f"({function(axis['family'], k)})") for each, axis, k in axes if k]
-        yield "series", coefficient, factors
+        used = [k for k, order in enumerate(term) if order]
+        yield _Term("series", coefficient, used, " * ".join(function(k, term[k]) for k in used))
 
 
-def table(fitted: Fitted) -> list[dict[str, Any]]:
-    names, types, texts = fitted.columns.names, fitted.columns.types, dict(fitted.levels)
-    readers = {"linear": _linear, "atoms": _atoms, "kernel": _kernel, "series": _series}
-    rows = []
-    for output, state in zip(fitted.outputs, fitted.views, strict=True):
-        for part in state["sum"]["parts"]:
-            features = []
-            for each in part["encoder"]["inputs"]:
-                k = each["column"]
-                features += _features(names[k], types[k] == "time", each["transform"], texts)
-            ((name, terms),) = part["terms"].items()
-            rows += [
+_READERS: dict[str, Callable[[_Features, Any], Iterator[_Term]]] = {
+    "linear": _linear,
+    "atoms": _atoms,
+    "kernel": _kernel,
+    "local": _local,
+    "series": _series,
+}
+
+
+def table(fitted: Fitted) -> Table:
+    rows = Table()
+    for output, model in zip(fitted.outputs, fitted.views, strict=True):
+        for part in model["sum"]["parts"]:
+            z = _Features(fitted, part["encoder"])
+            ((kind, terms),) = part["terms"].items()
+            rows.extend(
                 {
                     "output": output,
-                    "kind": kind,
-                    "coefficient": float(coefficient) * state["units"]["scale"],
-                    "columns": tuple(dict.fromkeys(feature.column for feature, _ in factors)),
-                    "term": ", ".join(f"{each.label} {note}".rstrip() for each, note in factors)
-                    or "1",
+                    "kind": term.kind,
+                    "coefficient": float(term.coefficient) * model["units"]["scale"],
+                    "columns": z.columns(term.features),
+                    "term": term.text or "1",
                 }
-                for kind, coefficient, factors in readers[name](features, terms)
-            ]
+                for term in _READERS[kind](z, terms)
+            )
     return rows

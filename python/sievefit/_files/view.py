@@ -86,6 +86,19 @@ class KernelSum(TypedDict):
     coefficients: Reals
 
 
+class LocalSums(TypedDict):
+    """Cell j holds the centres named by the next `lengths[j]` of `members`."""
+
+    rank: int
+    blended: int
+    map: Reals
+    anchors: Reals
+    centres: Reals
+    lengths: Integers
+    members: Integers
+    coefficients: Reals
+
+
 class Axis(TypedDict):
     family: str
     low: float
@@ -102,6 +115,7 @@ class Terms(TypedDict, total=False):
     linear: Linear
     atoms: Atoms
     kernel: KernelSum
+    local: LocalSums
     series: Series
 
 

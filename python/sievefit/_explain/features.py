@@ -1,0 +1,142 @@
+"""An encoder's features, and factors of terms on them, in the user's names and units."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from sievefit._explain import labels
+from sievefit._files import view
+from sievefit._files.view import Reals
+from sievefit._tables.reading import Reading
+
+Shape: TypeAlias = Literal["bump", "gate", "ridge"]
+
+# The levels that a phrase names.
+_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Axes:
+    """A term's `t = scales * (z[features] - centres)` on the features of one input."""
+
+    features: list[int]
+    scales: Reals
+    centres: Reals
+
+    def strengths(self, shape: Shape, z: Reals) -> Reals:
+        """The factor at each row of `z`, over its greatest. For a ridge, its argument in [0, 1]."""
+        t = (z[:, self.features] - self.centres) * self.scales
+        if shape == "ridge":
+            sums = t.sum(axis=1)
+            return np.asarray((sums - sums.min()) / (np.ptp(sums) or 1))
+        logs = -(t * t if shape == "bump" else np.logaddexp(0, -t)).sum(axis=1)
+        return np.asarray(np.exp(logs - logs.max()))
+
+
+@dataclass(frozen=True)
+class Input:
+    """The features of one transform of one column."""
+
+    column: str
+    labels: list[str]
+    phrase: Callable[[Shape, Axes], str]
+    """Where a factor is high."""
+    rate: float = 1
+    """How fast the first feature moves with the column, in the middle of its range."""
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+
+
+def _numeric(reading: Reading, curve: tuple[Reals, Reals] | None) -> Input:
+    """`curve` has rising values of the feature, and the column's values there."""
+    name = reading.name
+
+    def at(z: float) -> float:
+        return z if curve is None else float(np.interp(z, *curve))
+
+    def phrase(shape: Shape, axes: Axes) -> str:
+        centre, scale = float(axes.centres[0]), float(axes.scales[0])
+        if scale == 0:
+            return f"any {name}"
+        if curve is not None and not curve[0][0] < centre < curve[0][-1]:
+            is_high = centre > curve[0][0] if shape == "bump" else scale > 0
+            return f"{'high' if is_high else 'low'} {name}"
+        relation = "near" if shape == "bump" else ">" if scale > 0 else "<"
+        reach = (at(centre + 1 / abs(scale)) - at(centre - 1 / abs(scale))) / 2
+        softness = f" (+- {labels.span(reading, reach)})" if reach > 0 else ""
+        return f"{name} {relation} {labels.value(reading, at(centre))}{softness}"
+
+    if curve is None:
+        return Input(name, [name], phrase)
+    z, x = (np.diff(each[len(each) // 2 - 1 :][:2])[0] for each in curve)
+    return Input(name, [name], phrase, float(z / x))
+
+
+def _curve(spline: view.Spline) -> tuple[Reals, Reals]:
+    t, knots = np.linspace(0, 1, 16, endpoint=False), spline["knots"]
+    cubics = spline["cubics"].reshape(-1, 3)
+    heights = spline["start"] + np.r_[0, np.cumsum(cubics.sum(axis=1))]
+    z = np.r_[(heights[:-1, None] + cubics @ [t, t**2, t**3]).ravel(), heights[-1]]
+    x = np.r_[(knots[:-1, None] + np.diff(knots)[:, None] * t).ravel(), knots[-1]]
+    return z, x / spline["unit"]
+
+
+def _missing(name: str) -> Input:
+    def phrase(shape: Shape, axes: Axes) -> str:
+        known, missing = axes.strengths(shape, np.array([[0.0], [1.0]]))
+        return f"[{name} is {'missing' if missing > known else 'known'}]"
+
+    return Input(name, [f"[{name} is missing]"], phrase)
+
+
+def _circle(reading: Reading, period: float) -> Input:
+    turns = np.arange(240) / 240
+    z = np.column_stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
+    of_period = f"(period {labels.span(reading, period)})"
+
+    def phrase(shape: Shape, axes: Axes) -> str:
+        peak = float(turns[axes.strengths(shape, z).argmax()]) * period
+        return f"{reading.name} near {labels.span(reading, peak)} {of_period}"
+
+    names = [f"{kind}({reading.name}) {of_period}" for kind in ("cos", "sin")]
+    return Input(reading.name, names, phrase)
+
+
+def _levels(reading: Reading, levels: view.Levels) -> Input:
+    name, table = reading.name, levels["table"].reshape(-1, levels["width"])
+    names = np.array([*(labels.level(reading, code) for code in levels["codes"].tolist()), "other"])
+
+    def phrase(shape: Shape, axes: Axes) -> str:
+        strengths = axes.strengths(shape, table)
+        # Levels that no training row had are not worth a mention.
+        order = np.argsort(-strengths[:-1], kind="stable")
+        middle = (strengths.min() + strengths.max()) / 2
+        count = int((strengths[:-1] >= middle).sum())
+        if count in (0, len(order)):
+            return f"[{name} is {'not ' * (count == 0)}a known level]"
+        if 2 * count <= len(order) + 1:
+            return f"[{name} = {_listed(names[order[:count]].tolist())}]"
+        return f"[{name} != {_listed(names[order[: count - 1 : -1]].tolist())}]"
+
+    def learned(feature: Reals) -> str:
+        known = feature[:-1] if len(feature) > 1 else feature
+        return f"{name} scored from {names[known.argmin()]} up to {names[known.argmax()]}"
+
+    indicators = [f"[{name} = {names[row]}]" for row in levels["indicated"]]
+    return Input(name, [*indicators, *map(learned, table.T[len(indicators) :])], phrase)
+
+
+def described(reading: Reading, transform: view.Transform) -> Input:
+    if transform == "identity":
+        return _numeric(reading, None)
+    if transform == "missing":
+        return _missing(reading.name)
+    if "spline" in transform:
+        return _numeric(reading, _curve(transform["spline"]))
+    if "circle" in transform:
+        return _circle(reading, transform["circle"]["period"])
+    return _levels(reading, transform["levels"])

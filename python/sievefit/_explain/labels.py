@@ -1,0 +1,50 @@
+"""The core's numbers as the user would write them."""
+
+import math
+
+import numpy as np
+
+from sievefit._tables.reading import Reading
+
+_DAY = 86_400
+
+
+def level(reading: Reading, code: float) -> str:
+    if math.isnan(code):
+        return "missing"
+    if code in reading.levels:
+        return reading.levels[code]
+    # A level that is a number is its own code, and the codes of text are far larger.
+    return f"{code:.10g}" if abs(code) < 1e10 else "other"
+
+
+def number(x: float, digits: int) -> str:
+    return f"{x:,.0f}" if 10**digits <= abs(x) < 1e12 else f"{x:.{digits}g}"
+
+
+def span(reading: Reading, x: float) -> str:
+    """A difference between two of the column's values."""
+    if reading.holds not in ("date", "duration", "clock"):
+        return number(x, 2)
+    units = (("days", _DAY), ("h", 3600), ("min", 60))
+    unit, seconds = next((each for each in units if abs(x) >= 2 * each[1]), ("s", 1))
+    return f"{number(x / seconds, 3)} {unit}"
+
+
+def value(reading: Reading, x: float) -> str:
+    """A number of the column. A date is in UTC if the column has a time zone."""
+    if math.isnan(x):
+        return "missing"
+    if reading.holds in ("date", "clock") and abs(x) < 1e15:
+        text = str(np.datetime64(round(x), "s")).replace("T", " ")
+        if reading.holds == "clock":
+            return text[-8:]
+        return f"{text} UTC" if reading.zone else text.removesuffix(" 00:00:00")
+    return span(reading, x) if reading.holds == "duration" else number(x, 4)
+
+
+def cell(reading: Reading, codes: list[float]) -> str:
+    """One value of the user's, from those of the core's columns that it becomes."""
+    if reading.use == "levels" or (math.isnan(codes[0]) and len(codes) > 1):
+        return level(reading, codes[-1])
+    return value(reading, codes[0])
