@@ -14,7 +14,14 @@ import pytest
 from problems import accurate_estimators, base, every_estimator, fitted, fitted_to_frame, mixed
 from sklearn.feature_selection import RFE, SelectFromModel
 
-from sievefit import GreedyRegressor, SeriesFeatures, SeriesRegressor, SieveRegressor, _sievefit, plot
+from sievefit import (
+    GreedyRegressor,
+    SeriesFeatures,
+    SeriesRegressor,
+    SieveRegressor,
+    _sievefit,
+    plot,
+)
 
 matplotlib.use("Agg")
 FRAME, Y, _ = mixed(200, seed=1)
@@ -106,7 +113,11 @@ def test_importances_on_a_wide_table():
 
 
 @pytest.mark.parametrize(
-    "selector", [SelectFromModel(SeriesRegressor(), threshold=0.05), RFE(SeriesRegressor(), n_features_to_select=2)]
+    "selector",
+    [
+        SelectFromModel(SeriesRegressor(), threshold=0.05),
+        RFE(SeriesRegressor(), n_features_to_select=2),
+    ],
 )
 def test_selectors_rank_a_series_by_its_columns(selector):
     X, y = base(rows=300)
@@ -135,7 +146,9 @@ def with_atoms(model, families, lengths, features, scales, centres):
 
 def test_gates_read_as_rules_and_export():
     frame = pd.DataFrame({"age": np.linspace(20, 60, 300), "town": ["a", "b", "c"] * 100})
-    model = GreedyRegressor(max_terms=12).fit(frame, np.sin(frame["age"] / 5) * (frame["town"] == "b"))
+    model = GreedyRegressor(max_terms=12).fit(
+        frame, np.sin(frame["age"] / 5) * (frame["town"] == "b")
+    )
     model = with_atoms(model, [2, 2, 0], [2, 1, 1], [0, 2, 0, 0], [50, 20, -50, 2], [0] * 4)
     first, second, third = (term["term"] for term in model.terms())
     named = re.fullmatch(r"age > 40 \(\+- 0.23\) and \[town = (\w)\]", first)
@@ -156,7 +169,9 @@ def test_the_waterfall_runs_from_the_baseline_to_the_prediction():
     shares, bars = model.contributions(FRAME[7:8])[0], axes.patches
     assert bars[0].get_x() == pytest.approx(shares[-1])
     assert bars[-1].get_x() + bars[-1].get_width() == pytest.approx(model.predict(FRAME)[7])
-    names = [label.get_text() for label in plot.waterfall(model, FRAME, 7).axes[0].get_yticklabels()]
+    names = [
+        label.get_text() for label in plot.waterfall(model, FRAME, 7).axes[0].get_yticklabels()
+    ]
     assert f"colour = {FRAME['colour'][7]}" in names
     assert axes.get_yticklabels()[-1].get_text() == "2 other columns"
     dots = plot.contributions(model, FRAME[:30]).axes[0].collections

@@ -159,7 +159,12 @@ JUNK = st.sampled_from([None, 0, 1, -1, 2**31, 2**62, 0.0, 1e308, np.nan, np.inf
 def test_a_well_formed_file_with_wrong_contents_never_crashes(scratch, make, draws):
     fitted_to_frame(make).save(scratch)
     tree, _ = container.unpack(scratch.read_bytes())
-    node, key = tree["fitted"]["models"], 0
+    fitted_tree = tree["fitted"]
+    node, key = draws.draw(
+        st.sampled_from(
+            [(fitted_tree["models"], 0)] * 3 + [(fitted_tree["reports"][0], "marginals")]
+        )
+    )
     while isinstance(node[key], dict | list) and node[key] and draws.draw(st.integers(0, 11)):
         node = node[key]
         key = draws.draw(
@@ -171,6 +176,7 @@ def test_a_well_formed_file_with_wrong_contents_never_crashes(scratch, make, dra
         model = opened(scratch, container.pack(tree))
         assert model.predict(FRAME).shape == (50,)
         assert model.gradient(FRAME[:1]).shape == (1, 5)
+        assert draws.draw(st.integers(0, 3)) or len(model.contributions(FRAME[:1])) == 1
         assert not hasattr(model, "predict_interval") or len(model.predict_interval(FRAME)) == 50
 
 
@@ -235,7 +241,9 @@ def test_pickles_name_only_public_paths(scratch):
     assert modules <= {"sievefit", "sievefit.pickles", "sievefit.kernels"}
 
 
-@pytest.mark.parametrize("kind", [pd.Index, pd.Series, set, np.array, lambda v: np.array(v, object)])
+@pytest.mark.parametrize(
+    "kind", [pd.Index, pd.Series, set, np.array, lambda v: np.array(v, object)]
+)
 def test_a_loaded_model_refits_whatever_held_its_parameter(kind, scratch):
     frame = pd.DataFrame({"x": X[:, 0], "k": (3 * X[:, 1]).astype(int)})
     model = GreedyRegressor(categorical_features=kind(["k"]), max_terms=5).fit(frame, y)
@@ -259,7 +267,11 @@ def test_save_keeps_the_owner_and_mode_and_syncs_the_folder(tmp_path, monkeypatc
     monkeypatch.setattr(os, "fsync", lambda file: synced.append(os.fstat(file).st_ino))
     fitted(SeriesRegressor).save(path)
     after = path.stat()
-    assert (after.st_uid, after.st_gid, after.st_mode) == (before.st_uid, before.st_gid, before.st_mode)
+    assert (after.st_uid, after.st_gid, after.st_mode) == (
+        before.st_uid,
+        before.st_gid,
+        before.st_mode,
+    )
     assert synced == [after.st_ino, tmp_path.stat().st_ino]
 
 

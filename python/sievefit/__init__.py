@@ -1,13 +1,16 @@
 """Smooth, compact nonparametric regression with nothing to tune."""
 
-from sievefit import kernels, plot, theory
+from sievefit import _sievefit, kernels, plot, theory
 from sievefit._estimators.greedy import GreedyRegressor
 from sievefit._estimators.relaxed import RelaxedGreedyRegressor
 from sievefit._estimators.ridge import KernelRidgeRegressor
 from sievefit._estimators.series import SeriesRegressor
 from sievefit._estimators.series_basis import SeriesFeatures
 from sievefit._estimators.sieve import SieveRegressor
+from sievefit._files import paths as _paths
 from sievefit._files.load import load
+
+__version__ = _sievefit.VERSION
 
 __all__ = [
     "GreedyRegressor",
@@ -21,3 +24,5 @@ __all__ = [
     "plot",
     "theory",
 ]
+
+_paths.publish({name: globals()[name] for name in __all__})

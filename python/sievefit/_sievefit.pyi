@@ -9,6 +9,8 @@ from sievefit._files.view import Marginals, ModelView
 _Floats: TypeAlias = NDArray[np.floating[Any]]
 _Arrays: TypeAlias = tuple[_Floats, _Floats, _Floats | None, _Floats | None]
 
+VERSION: str
+
 class _Source(Protocol):
     def reduce(self, empty: Reduction, /) -> Reduction: ...
 

@@ -106,7 +106,9 @@ def effects(
     found = [model.effect(X, column, level=level, output=output) for column in columns]
     heights = [0.8 + LINE * len(each.mean) * (each.values[0].dtype.kind == "U") for each in found]
     figure, all_axes = panels(len(found), ax, heights)
-    ends = np.concatenate([(each.mean if each.band is None else each.band).ravel() for each in found])
+    ends = np.concatenate(
+        [(each.mean if each.band is None else each.band).ravel() for each in found]
+    )
     margin = 0.08 * (np.ptp(ends) or 1)
     limits, name = (ends.min() - margin, ends.max() + margin), short(state.outputs[output])
     for axes, effect in zip(all_axes, found, strict=False):

@@ -13,7 +13,6 @@ from sievefit import _checks, _sievefit
 from sievefit._estimators import series_basis as _series_basis
 from sievefit._estimators.base import BaseRegressor, Bound, Seed
 from sievefit._estimators.series_basis import FAMILIES, SHAPES, Domain
-from sievefit._explain.mixin import ExplainMixin
 from sievefit._explain.series_sobol import Expansion
 from sievefit._explain.sobol import Input, SobolIndices
 from sievefit._tables.training import Training, in_memory
@@ -35,7 +34,7 @@ def _orthonormal_coefficients(series: Expansion) -> Any:
     return series.coefficients * root
 
 
-class SeriesRegressor(BaseRegressor, ExplainMixin):
+class SeriesRegressor(BaseRegressor):
     """Least squares in a tensor basis, truncated: the estimator of Popinski (2001).
 
     It minimises ``mean((y - f)**2) + smoothing * sum(|k|**(2 * smoothing_order) * c[k]**2)``,

@@ -16,7 +16,7 @@ _LONGEST = 28
 def panels(
     count: int, ax: Any, heights: list[float] | None = None
 ) -> tuple["Figure", list["Axes"]]:
-    """The user's axes, or a new figure with three to a row. `heights` has each one's least inches."""
+    """The user's axes, or a new figure of three to a row. `heights` has each one's inches."""
     if ax is not None:
         axes = list(np.ravel(ax))
         if len(axes) < count:
@@ -47,4 +47,6 @@ def text(name: str) -> str:
 def short(name: str) -> str:
     """A name on one line, and without its middle if it would crowd out the picture."""
     name, half = " ".join(name.split()), _LONGEST // 2
-    return text(name if len(name) <= _LONGEST else f"{name[:half]}\N{HORIZONTAL ELLIPSIS}{name[1 - half :]}")
+    return text(
+        name if len(name) <= _LONGEST else f"{name[:half]}\N{HORIZONTAL ELLIPSIS}{name[1 - half :]}"
+    )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sievefit._explain import contributions, sobol
 from sievefit._files.fitted import Fitted
+from sievefit._tables.values import Floats
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator as _Estimator
@@ -25,6 +26,8 @@ class ExplainMixin(_Estimator):
         @property
         def _state(self) -> Fitted: ...
 
+        def _over_rows(self, X: Any, work: str, *arguments: Any) -> NDArray[np.float64]: ...
+
     def contributions(self, X: Any) -> NDArray[np.float64]:
         """Each prediction as a share from each column, and a baseline.
 
@@ -37,8 +40,10 @@ class ExplainMixin(_Estimator):
             The baseline is last. Each row sums to its prediction, on the scale of the link if the
             model has one. A column that the model does not use gets zero.
         """
+        return self._over_rows(X, "_contributions")
+
+    def _contributions(self, x: Floats) -> NDArray[np.float64]:
         state = self._state
-        x = state.columns.matrix(X, type(self).__name__)
         outputs = range(len(state.models))
         results = [contributions.of_output(state, k, x, self._jobs()) for k in outputs]
         return results[0] if state.flat else np.stack(results, axis=1)

@@ -49,7 +49,9 @@ class _Features:
             for each in encoder["inputs"]
         ]
         self.labels = [label for each in self.inputs for label in each.labels]
-        self.places = [(k, j) for k, each in enumerate(self.inputs) for j in range(len(each.labels))]
+        self.places = [
+            (k, j) for k, each in enumerate(self.inputs) for j in range(len(each.labels))
+        ]
         """For each feature, its input and its place among that input's."""
 
     def columns(self, used: Iterable[int]) -> tuple[str, ...]:
@@ -82,7 +84,10 @@ def _linear(z: _Features, linear: view.Linear) -> Iterator[_Term]:
 def _atoms(z: _Features, atoms: view.Atoms) -> Iterator[_Term]:
     ends = np.cumsum(atoms["lengths"])
     for j, coefficient in enumerate(atoms["coefficients"]):
-        own, family = slice(ends[j] - atoms["lengths"][j], ends[j]), view.FAMILIES[atoms["families"][j]]
+        own, family = (
+            slice(ends[j] - atoms["lengths"][j], ends[j]),
+            view.FAMILIES[atoms["families"][j]],
+        )
         axes = atoms["features"][own].tolist(), atoms["scales"][own], atoms["centres"][own]
         yield z.atom(family, family, coefficient, axes)
 

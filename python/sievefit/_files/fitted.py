@@ -1,7 +1,7 @@
 """The fitted state of an estimator, and its form as plain values."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from sievefit._files.view import ModelView
 from sievefit._sievefit import Explainer, Model, read_marginals, read_report
 from sievefit._tables.columns import Columns
 
-_KEYS = {"columns", "outputs", "flat", "models", "reports", "level_codes", "level_names", "classes"}
+_KEYS = {"columns", "outputs", "flat", "models", "reports", "classes"}
 
 
 def _report(stored: dict[str, Any], columns: int) -> dict[str, Any]:
@@ -31,8 +31,8 @@ class Fitted:
     """Whether `y` had one dimension."""
     models: list[Model]
     reports: list[dict[str, Any]]
-    levels: list[tuple[float, str]] = field(default_factory=list)
-    """The code and text of each level that the models know."""
+    levels: InitVar[object] = None
+    """Not kept: `columns` has the names of the levels."""
     classes: NDArray[Any] | None = None
     """A classifier's labels."""
 
@@ -48,8 +48,10 @@ class Fitted:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles in the file's own format, so that an old pickle opens as an old file does."""
+        from sievefit import pickles
+
         kernel = next(filter(None, (model.kernel for model in self.models)), None)
-        return _unpickle, (container.pack(self.tree()), kernel)
+        return pickles.fitted, (container.pack(self.tree()), kernel)
 
     def tree(self) -> dict[str, Any]:
         return {
@@ -58,8 +60,6 @@ class Fitted:
             "flat": self.flat,
             "models": [model.state() for model in self.models],
             "reports": self.reports,
-            "level_codes": [code for code, _ in self.levels],
-            "level_names": [name for _, name in self.levels],
             "classes": parameters.plain(self.classes),
         }
 
@@ -76,11 +76,6 @@ class Fitted:
         alike = all(state["columns"] == columns.described() for state in tree["models"])
         if not (models and alike and len(counts) == 1):
             raise ValueError("its models do not match its columns and outputs")
-        levels = list(zip(tree["level_codes"], tree["level_names"], strict=True))
         reports = [_report(report, len(columns.sources)) for report in tree["reports"]]
         classes = parameters.revive(tree["classes"], None)
-        return cls(columns, tree["outputs"], tree["flat"], models, reports, levels, classes)
-
-
-def _unpickle(data: bytes, kernel: Callable[..., Any] | None) -> Fitted:
-    return Fitted.from_tree(*container.unpack(data), kernel)
+        return cls(columns, tree["outputs"], tree["flat"], models, reports, classes=classes)

@@ -27,7 +27,7 @@ def _model_from_version_1(model: dict[str, Any]) -> None:
 def upgrade(fitted: dict[str, Any], version: int) -> None:
     """Rewrites the tree of a `Fitted` in place."""
     if version == 1:
-        levels = fitted["level_codes"], fitted["level_names"]
+        levels = fitted.pop("level_codes"), fitted.pop("level_names")
         fitted["columns"] = Columns.from_version_1(fitted["columns"], *levels).stored()
         for model in fitted["models"]:
             _model_from_version_1(model)

@@ -22,12 +22,12 @@ def _alias(module: str, name: str, value: Any) -> None:
     setattr(alias, name, value)
 
 
-def publish(package: ModuleType) -> None:
+def publish(public: dict[str, Any]) -> None:
     """New pickles name each public class by its public path, and old ones still find theirs."""
-    for name in package.__all__:
-        if isinstance(public := getattr(package, name), type):
-            public.__module__ = package.__name__
+    for each in public.values():
+        if isinstance(each, type):
+            each.__module__ = "sievefit"
     for name, module in _VERSION_1.items():
-        _alias(module, name, getattr(package, name))
+        _alias(module, name, public[name])
     _alias("_fitted", "_unpickle", pickles.fitted)
     _alias("_parameters", "Unsaved", pickles.Unsaved)

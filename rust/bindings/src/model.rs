@@ -126,6 +126,7 @@ impl PyModel {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<PyModel>()?;
     module.add_function(wrap_pyfunction!(stored::read_report, module)?)
 }

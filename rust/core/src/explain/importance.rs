@@ -112,14 +112,16 @@ impl Swap<'_> {
 
 /// The cost of swapping every column on one row, in the units of [`WORK`].
 fn work(Part { encoder, terms }: &Part) -> usize {
+    // An exponential costs about this many features, and a large sum reads only some of its terms.
     const CURVE: usize = 8;
+    const MOST_READ: usize = 2048;
     let width = encoder.width();
     match terms {
         Terms::Linear(_) => width,
         Terms::Atoms(atoms) => {
             atoms.terms().map(|(atom, _)| 2 * atom.axes.len() * (atom.axes.len() + CURVE)).sum()
         }
-        terms => terms.expansion().size() * encoder.inputs.len() * (width + CURVE),
+        terms => terms.expansion().size().min(MOST_READ) * encoder.inputs.len() * (width + CURVE),
     }
 }
 
