@@ -16,6 +16,8 @@ use crate::table::Schema;
 use crate::validate::{HeldOut, Scorer};
 use crate::{Result, ensure};
 
+/// The most features of a fit: a Gram matrix of this side takes half a gigabyte.
+pub const MOST_FEATURES: usize = 8192;
 /// The automatic bound widens the range of `y` by this share, plus this over the root of the rows:
 /// few rows say least about its ends.
 const MARGIN: (f64, f64) = (0.1, 6.0);
@@ -181,7 +183,7 @@ impl<'a> Problem<'a> {
         Ok(self.sample.get().expect("a survey with a capacity draws the sample"))
     }
 
-    /// The sample's encoder, learned when first asked for.
+    /// The sample's encoder, learned when first asked for. It refuses too many features.
     pub fn encoder(&self, warp: Warp) -> Result<&Encoder> {
         let slot = &self.encoders[warp as usize];
         if let Some(encoder) = slot.get() {
@@ -190,8 +192,18 @@ impl<'a> Problem<'a> {
         let sample = self.sample()?;
         let Sample { columns, x, weights, folds, .. } = sample;
         let (y, parts, barred) = (&sample.winsorised_y(), folds.parts(), folds.barred());
-        let learned =
-            Encoder::learn(self.context, Examples { columns, x, y, weights, parts, barred }, warp)?;
+        let ranges = &self.extent()?.ranges;
+        let check = |width: usize| {
+            ensure!(
+                width <= MOST_FEATURES,
+                "X encodes to {width} features or more, and the limit is {MOST_FEATURES}; select or project columns first"
+            );
+            Ok(())
+        };
+        check(ranges[..columns.len()].iter().filter(|(low, high)| low < high).count())?;
+        let examples = Examples { columns, x, y, weights, parts, barred, ranges };
+        let learned = Encoder::learn(self.context, examples, warp)?;
+        check(learned.width())?;
         Ok(slot.get_or_init(|| learned))
     }
 

@@ -75,7 +75,8 @@ fn target_means(rows: &[usize], levels: usize, examples: Examples) -> Vec<f64> {
 
 impl Levels {
     /// `None` if no level is common enough to tell rows apart.
-    pub(super) fn learn(x: &[f64], examples: Examples, warp: Warp) -> Option<Self> {
+    pub(super) fn learn(column: usize, examples: Examples, warp: Warp) -> Option<Self> {
+        let x = examples.x.col_as_slice(column);
         let mut sorted: Vec<f64> = x.iter().copied().filter(|v| !v.is_nan()).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let runs = || sorted.chunk_by(|a, b| a == b);
@@ -90,7 +91,19 @@ impl Levels {
         let mut indicated: Vec<usize> = (0..levels).filter(|&level| shares[level] > 0.0).collect();
         let present = indicated.len();
         if present < 2 {
-            return None;
+            // A rare flag may be off in every sampled row.
+            let (low, high) = examples.ranges[column];
+            let rare = usize::from(codes.first() == Some(&low));
+            let mut table = vec![0.0; 3];
+            table[rare] = 1.0;
+            let (codes, indicated, cross_fitted) = (vec![low, high], vec![rare], Vec::new());
+            return (low < high && !is_large(x)).then_some(Self {
+                codes,
+                width: 1,
+                table,
+                indicated,
+                cross_fitted,
+            });
         }
         if present == 2 {
             indicated.pop();

@@ -2,6 +2,7 @@
 
 mod backfit;
 mod levels;
+mod range;
 mod spline;
 mod warp;
 
@@ -17,6 +18,8 @@ use crate::{Result, ensure};
 
 /// The inputs in one parallel task.
 const TASK_INPUTS: usize = 64;
+/// The rows that place a spline's knots.
+const KNOT_ROWS: usize = 8192;
 
 /// How a column becomes one or more features.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,6 +62,22 @@ pub struct Examples<'a> {
     /// Each row's part, and a bit for each part whose level means may not read the row.
     pub parts: &'a [u8],
     pub barred: &'a [u16],
+    /// Of each column over all rows, sampled or not.
+    pub ranges: &'a [(f64, f64)],
+}
+
+/// The feature of a numeric column, and the indicators of its wild values.
+fn splines(column: usize, examples: Examples, warp: Warp) -> Vec<Transform> {
+    let x = examples.x.col_as_slice(column);
+    let mut sorted: Vec<f64> = x.iter().copied().filter(|v| !v.is_nan()).take(KNOT_ROWS).collect();
+    if sorted.is_empty() {
+        return Vec::new();
+    }
+    sorted.sort_unstable_by(f64::total_cmp);
+    let range = range::followed(x, &sorted, examples.ranges[column], examples, warp);
+    let Some(spline) = Spline::learn(&sorted, x.len(), range, warp) else { return Vec::new() };
+    let indicators = spline.indicators(x);
+    [spline].into_iter().chain(indicators).map(Transform::Spline).collect()
 }
 
 fn angle(x: f64, period: f64) -> f64 {
@@ -118,9 +137,11 @@ impl Encoder {
         let inputs = context.map(0..examples.columns.len(), |column| {
             let x = examples.x.col_as_slice(column);
             let values = match examples.columns[column].kind {
-                Kind::Number | Kind::Time => Spline::learn(x, warp).map(Transform::Spline),
-                Kind::Periodic(period) => Some(Transform::Circle { period }),
-                Kind::Category => Levels::learn(x, examples, warp).map(Transform::Levels),
+                Kind::Number | Kind::Time => splines(column, examples, warp),
+                Kind::Periodic(period) => vec![Transform::Circle { period }],
+                Kind::Category => {
+                    Vec::from_iter(Levels::learn(column, examples, warp).map(Transform::Levels))
+                }
             };
             let gaps = examples.columns[column].kind != Kind::Category
                 && x.iter().any(|v| v.is_nan())
@@ -134,6 +155,18 @@ impl Encoder {
     /// The number of features.
     pub fn width(&self) -> usize {
         self.inputs.iter().map(|input| input.transform.width()).sum()
+    }
+
+    /// The inputs of greatest strength, up to `room` features in all, in their order.
+    pub fn strongest(&self, strengths: &[f64], mut room: usize) -> Self {
+        let mut order: Vec<usize> = (0..self.inputs.len()).collect();
+        order.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
+        order.retain(|&j| {
+            let left = room.checked_sub(self.inputs[j].transform.width());
+            left.map(|left| room = left).is_some()
+        });
+        order.sort_unstable();
+        Self { inputs: order.into_iter().map(|j| self.inputs[j].clone()).collect() }
     }
 
     /// The column behind each feature.

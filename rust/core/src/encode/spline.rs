@@ -5,14 +5,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::range::FENCE;
 use super::warp::Curve;
 use crate::linalg::mean_and_variance;
 use crate::vectorize;
 
-/// Rows that place the knots.
-const ROWS: usize = 8192;
-/// A value this many inner ranges outside the inner range is wild, and does not set the scale.
-const FENCE: f64 = 6.0;
+/// Outside its range, a feature keeps its slope for this share of the range, plus this over the root
+/// of the rows.
+const MARGIN: (f64, f64) = (0.1, 2.0);
+/// The segments in the margins at each end.
+const MARGIN_SEGMENTS: usize = 2;
 
 /// Whether uneven columns are evened out.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,26 +41,15 @@ pub fn unit_for(size: f64) -> f64 {
     2f64.powi(-(size.log2().clamp(-1020.0, 1020.0) as i32))
 }
 
-/// The least and greatest values that are not wild. `sorted` holds some of `x`.
-fn tame_range(x: &[f64], sorted: &[f64]) -> (f64, f64) {
-    let mut distinct = sorted.to_vec();
-    distinct.dedup();
-    let trim = if distinct.len() < 20 { 0 } else { distinct.len().div_ceil(50) };
-    let (low, high) = (distinct[trim], distinct[distinct.len() - 1 - trim]);
-    let reach = if trim == 0 { f64::INFINITY } else { FENCE * (high - low) };
-    let tame = x.iter().filter(|&&v| v >= low - reach && v <= high + reach);
-    tame.fold((low, high), |(low, high), &v| (low.min(v), high.max(v)))
-}
-
 impl Spline {
-    /// The spline that standardises `x`, or `None` if `x` is constant. `x` is in random order.
-    pub fn learn(x: &[f64], warp: Warp) -> Option<Self> {
-        let mut sorted: Vec<f64> = x.iter().copied().filter(|v| !v.is_nan()).take(ROWS).collect();
-        if sorted.is_empty() {
-            return None;
-        }
-        sorted.sort_unstable_by(f64::total_cmp);
-        let (low, high) = tame_range(x, &sorted);
+    /// The spline that standardises a column of `rows` values over a range, or `None` if that is a
+    /// point. `sorted` holds some of the values.
+    pub(super) fn learn(
+        sorted: &[f64],
+        rows: usize,
+        (low, high): (f64, f64),
+        warp: Warp,
+    ) -> Option<Self> {
         let unit = unit_for(low.abs().max(high.abs()));
         let (low, high) = (low * unit, high * unit);
         if high - low <= 8.0 * f64::EPSILON * low.abs().max(high.abs()) {
@@ -70,17 +61,58 @@ impl Spline {
             Warp::Linear | Warp::Never => Curve::line(low, high),
             Warp::WhereUneven => Curve::evening(&scaled, low, high),
         };
-        let margin = (high - low) * (0.1 + 2.0 / (x.len() as f64).sqrt());
+        let margin = (high - low) * (MARGIN.0 + MARGIN.1 / (rows as f64).sqrt());
         let mut spline = Self::through(unit, curve, margin);
 
         let mut z = vec![0.0; sorted.len()];
-        spline.apply(&sorted, &mut z);
+        spline.apply(sorted, &mut z);
         let (mean, variance) = mean_and_variance(&z, &vec![1.0; z.len()]);
         // The floor keeps the feature of a nearly constant column within about ten.
         let scale = variance.sqrt().max(0.1);
         spline.start = (spline.start - mean) / scale;
         spline.cubics.iter_mut().for_each(|c| *c /= scale);
         Some(spline)
+    }
+
+    /// An indicator for each side on which `x` has values beyond this spline's margins: a smooth step
+    /// from zero to one between the margin and the nearest of them.
+    pub(super) fn indicators(&self, x: &[f64]) -> Vec<Self> {
+        let (unit, first, last) = (self.unit, self.knots[0], self.knots[self.knots.len() - 1]);
+        let (scaled, widest) = (|| x.iter().map(|x| x * unit), FENCE * (last - first));
+        let below = scaled()
+            .filter(|&u| u < first)
+            .reduce(f64::max)
+            .map(|u| (u.max(first - widest), first, 1.0));
+        let above = scaled()
+            .filter(|&u| u > last)
+            .reduce(f64::min)
+            .map(|u| (last, u.min(last + widest), 0.0));
+        let step = |(from, to, start): (f64, f64, f64)| {
+            let rise = 1.0 - 2.0 * start;
+            Self { unit, knots: vec![from, to], start, cubics: vec![0.0, 3.0 * rise, -2.0 * rise] }
+        };
+        below.into_iter().chain(above).map(step).collect()
+    }
+
+    /// Whether, in a learned encoder, this marks wild values and does not follow its column.
+    pub fn is_indicator(&self) -> bool {
+        self.knots.len() == 2
+    }
+
+    /// A learned spline that stops dead at the ends of its range.
+    pub fn without_margins(&self) -> Self {
+        let (Self { unit, knots, start, cubics }, cut) = (self, MARGIN_SEGMENTS);
+        Self {
+            unit: *unit,
+            knots: knots[cut..knots.len() - cut].to_vec(),
+            start: start + cubics[..3 * cut].iter().sum::<f64>(),
+            cubics: cubics[3 * cut..cubics.len() - 3 * cut].to_vec(),
+        }
+    }
+
+    /// The feature's value beyond the last knot.
+    pub fn end(&self) -> f64 {
+        self.start + self.cubics.iter().sum::<f64>()
     }
 
     /// The Hermite spline through a curve, with its margins.
@@ -160,8 +192,8 @@ mod tests {
 
     #[test]
     fn a_warp_rises_smoothly_and_ends_flat() {
-        let x: Vec<f64> = (0..500).map(|i| (f64::from(i * 37 % 500) / 80.0).exp()).collect();
-        let spline = Spline::learn(&x, Warp::WhereUneven).unwrap();
+        let x: Vec<f64> = (0..500).map(|i| (f64::from(i) / 80.0).exp()).collect();
+        let spline = Spline::learn(&x, 500, (x[0], x[499]), Warp::WhereUneven).unwrap();
         assert!(spline.knots.len() > 6);
         for step in -200..9000 {
             let x = f64::from(step) * 0.1;
@@ -175,7 +207,7 @@ mod tests {
     #[test]
     fn an_even_column_stays_linear() {
         let x: Vec<f64> = (0..100).map(f64::from).collect();
-        let spline = Spline::learn(&x, Warp::WhereUneven).unwrap();
+        let spline = Spline::learn(&x, 100, (x[0], x[99]), Warp::WhereUneven).unwrap();
         assert!((spline.slope(-5.0) - spline.slope(70.0)).abs() < 1e-14);
     }
 }

@@ -40,10 +40,14 @@ impl Curve {
     pub fn evening(sorted: &[f64], low: f64, high: f64) -> Self {
         let probes: Vec<f64> =
             sorted.iter().step_by(sorted.len().div_ceil(PROBES)).copied().collect();
-        if probes.len() < 3 || evenness(&probes) >= EVEN {
+        // A tail too thin for the probes to see must not squeeze them.
+        let squeezed = high - low > super::range::FENCE * (probes[probes.len() - 1] - probes[0]);
+        if probes.len() < 3 || (evenness(&probes) >= EVEN && !squeezed) {
             return Self::line(low, high);
         }
-        Self::logarithm(&probes, low, high).unwrap_or_else(|| Self::ranks(sorted, low, high))
+        Self::logarithm(&probes, low, high)
+            .filter(|_| evenness(&probes) < EVEN)
+            .unwrap_or_else(|| Self::ranks(sorted, low, high))
     }
 
     /// `ln(u - low + gap)` for the gap that evens the column best. It has none of the wiggles that

@@ -6,6 +6,7 @@ mod stack;
 use serde_json::json;
 
 use self::stack::{Stack, stack};
+use crate::encode::Warp;
 use crate::model::Sum;
 use crate::problem::{Fit, Limits, Problem};
 use crate::selection::Stop;
@@ -28,6 +29,8 @@ const RIDGE_VALUES: usize = 40_000;
 
 pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     let (sample, scorer) = (problem.sample()?, problem.scorer()?);
+    // A table that is too wide is refused here, before any probe.
+    problem.encoder(Warp::Linear)?;
     let (rows, max_terms) = (sample.rows(), limits.max_terms);
     let cap = max_terms.unwrap_or(usize::MAX);
     let greedy = |problem: &Problem, limits, members, rival| {

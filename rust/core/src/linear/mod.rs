@@ -2,8 +2,11 @@
 
 mod exact;
 mod krylov;
+mod screen;
 
 use faer::Mat;
+
+pub use screen::screen;
 
 use crate::Result;
 use crate::encode::Encoder;
@@ -127,20 +130,13 @@ impl LinearFit {
     }
 
     /// The inputs of `encoder` with the largest slopes, up to `room` features in all.
-    pub fn strongest(&self, encoder: Encoder, mut room: usize) -> Encoder {
+    pub fn strongest(&self, encoder: Encoder, room: usize) -> Encoder {
         let mut slopes = self.slopes.iter();
         let mut strength =
             |width: usize| slopes.by_ref().take(width).map(|s| s * s).sum::<f64>() / width as f64;
-        let mut inputs: Vec<_> = encoder
-            .inputs
-            .into_iter()
-            .map(|input| (strength(input.transform.width()), input))
-            .collect();
-        inputs.sort_by(|a, b| b.0.total_cmp(&a.0));
-        inputs.retain(|(_, input)| {
-            room.checked_sub(input.transform.width()).map(|left| room = left).is_some()
-        });
-        Encoder { inputs: inputs.into_iter().map(|(_, input)| input).collect() }
+        let strengths: Vec<f64> =
+            encoder.inputs.iter().map(|input| strength(input.transform.width())).collect();
+        encoder.strongest(&strengths, room)
     }
 }
 

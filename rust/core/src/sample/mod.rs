@@ -1,10 +1,13 @@
-//! The working sample: bounded, in memory, in hash order, with equal rows merged.
+//! The working sample: bounded, in memory, in hash order, with the copies of a row merged.
 //!
 //! Any prefix is a uniform sample too. All searching, tuning and calibration use it.
 
+mod draw;
 mod folding;
 mod folds;
+mod repeats;
 mod survey;
+mod twins;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -16,7 +19,7 @@ pub use folding::{FOLDS, Folding, Split};
 pub use folds::{Folds, Holdout};
 pub use survey::{Extent, Survey};
 
-use self::survey::Entry;
+use self::draw::Draw;
 use crate::Result;
 use crate::encode::{Encoder, unit_for};
 use crate::linalg::{column, mean_and_variance, mean_squared_error, weighted_quantiles};
@@ -38,7 +41,7 @@ pub struct Sample {
     pub x: Mat<f64>,
     /// As given.
     pub raw_y: Vec<f64>,
-    /// As given, and summed over equal rows.
+    /// As given, and summed over copies.
     pub raw_weights: Vec<f64>,
     /// Standardised by `units`.
     pub y: Vec<f64>,
@@ -81,20 +84,20 @@ impl Sample {
     /// Builds the sample from a survey of at least one row.
     pub fn new(mut survey: Survey, capacity: usize, task: &Task) -> Self {
         survey.settle(capacity);
-        let (columns, rows) = (&task.schema.columns, &survey.entries);
-        let (width, stride) = (columns.len(), survey.stride());
-        let row = |entry: &Entry| &survey.values[entry.place as usize * stride..][..stride];
-        let hashes: Vec<u64> = rows.iter().map(|entry| entry.hash).collect();
-        let keys: Vec<f64> = rows.iter().map(|entry| row(entry)[width + 1]).collect();
-        let folding = Folding::learn(task.split, task.seed, &hashes, &keys);
-
-        let mut x = Mat::zeros(rows.len(), width);
-        for (i, entry) in rows.iter().enumerate() {
-            row(entry)[..width].iter().enumerate().for_each(|(k, &value)| x[(i, k)] = value);
+        let (columns, mut draw, mut linked) = (&task.schema.columns, Draw::new(&survey), false);
+        let complete = survey.threshold.is_none();
+        drop(survey);
+        // A fit that reads X as it is gets the rows as they are.
+        if task.schema.missing {
+            let distinct = draw.y.len();
+            draw = draw.parted(columns, capacity);
+            let copies_are_chance = draw.y.len() > distinct;
+            draw = draw.thinned();
+            linked = task.split == Split::Random && !copies_are_chance && draw.link_twins(columns);
         }
-        let raw_y: Vec<f64> = rows.iter().map(|entry| row(entry)[width]).collect();
-        let raw_weights: Vec<f64> = rows.iter().map(|entry| entry.weight).collect();
-        let weight_unit = raw_weights.iter().map(|weight| weight / rows.len() as f64).sum();
+        let Draw { x, y: raw_y, weights: raw_weights, keys, hashes, .. } = draw;
+        let folding = Folding::learn(task.split, task.seed, &hashes, &keys);
+        let weight_unit = raw_weights.iter().map(|weight| weight / raw_y.len() as f64).sum();
         // Rounding to single precision hides the last-bit effects of rescaling all weights.
         let scaled = |weight: &f64| f64::from((weight / weight_unit) as f32).max(1e-30);
         let weights: Vec<f64> = raw_weights.iter().map(scaled).collect();
@@ -110,8 +113,8 @@ impl Sample {
             weights,
             units,
             weight_unit,
-            folds: Folds::new(&folding, &hashes, &keys, false),
-            complete: survey.threshold.is_none(),
+            folds: Folds::new(&folding, &hashes, &keys, linked),
+            complete,
             loss: task.loss,
             folding,
         }

@@ -152,7 +152,8 @@ impl Survey {
 
     /// Sorts the entries by hash, merges equal rows, and keeps the first `capacity`.
     pub(crate) fn settle(&mut self, capacity: usize) {
-        self.entries.sort_unstable_by_key(|entry| entry.hash);
+        // Copies are summed in the order of their weights, whatever order they came in.
+        self.entries.sort_unstable_by_key(|entry| (entry.hash, entry.weight.to_bits()));
         self.entries.dedup_by(|later, first| {
             let same = later.hash == first.hash;
             if same {

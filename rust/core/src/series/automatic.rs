@@ -10,7 +10,7 @@ use super::solution::Solution;
 use super::sparse::{EXACT, Found, Growth};
 use super::spectral::Search;
 use super::toeplitz::{Toeplitz, moments};
-use super::uneven::{has_gaps, tame_rows};
+use super::uneven::has_gaps;
 use super::{Frame, MOST_DENSE, MOST_SPECTRAL, Settings};
 use crate::Result;
 use crate::basis::{Family, Grid, Size, Term};
@@ -187,20 +187,9 @@ impl Contest<'_> {
 }
 
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
-    let sample = problem.sample()?;
+    let (sample, scorer) = (problem.sample()?, problem.scorer()?);
     check_domain(&sample.columns, settings, problem.extent()?)?;
     let unwarped = problem.encoder(Warp::Never)?;
-    let frame = Frame::new(sample, unwarped, settings, Family::Legendre);
-    let Some(tame) = sample.complete.then(|| tame_rows(sample, &frame)).flatten() else {
-        return compete(problem, settings, unwarped);
-    };
-    let mut fit = compete(&problem.on(sample.select(&tame)), settings, unwarped)?;
-    fit.held_out = fit.held_out.iter().map(|(i, prediction)| (tame[i], prediction)).collect();
-    Ok(fit)
-}
-
-fn compete(problem: &Problem, settings: &Settings, unwarped: &Encoder) -> Result<Fit> {
-    let (sample, scorer) = (problem.sample()?, problem.scorer()?);
     let plain = Frame::new(sample, unwarped, settings, Family::Legendre);
     let learned = [unwarped, problem.encoder(Warp::WhereUneven)?];
     let stated = if let Some(Size::Terms(count)) = settings.size { Some(count) } else { None };

@@ -24,7 +24,7 @@ pub enum Role {
     Value,
     /// A monotone map that evens the column out.
     Warped,
-    /// Of a level, or of a missing value.
+    /// Of a level, or of a missing or wild value.
     Indicator,
     /// The mean of `y` for the row's level.
     Code,
@@ -104,21 +104,6 @@ pub(super) fn check_domain(columns: &[Column], settings: &Settings, extent: &Ext
     Ok(())
 }
 
-fn end_height(spline: &Spline) -> f64 {
-    spline.start + spline.cubics.iter().sum::<f64>()
-}
-
-/// A learned spline without its two outer segments at each end.
-fn without_margins(spline: &Spline) -> Spline {
-    let Spline { unit, knots, start, cubics } = spline;
-    Spline {
-        unit: *unit,
-        knots: knots[2..knots.len() - 2].to_vec(),
-        start: start + cubics[..6].iter().sum::<f64>(),
-        cubics: cubics[6..cubics.len() - 6].to_vec(),
-    }
-}
-
 /// Keeps each end's slope while the feature moves by half of `rise`, then bends to flat.
 fn extend(spline: &mut Spline, rise: f64) {
     let (knots, cubics) = (&mut spline.knots, &mut spline.cubics);
@@ -190,8 +175,11 @@ impl Frame {
             }
             for input in learned.inputs.iter().filter(|input| input.column == k) {
                 match &input.transform {
+                    Transform::Spline(spline) if stated.is_none() && spline.is_indicator() => {
+                        frame.push(feature(Role::Indicator, SWITCH), Family::Legendre, SWITCH);
+                    }
                     Transform::Spline(spline) if stated.is_none() => {
-                        let spline = without_margins(spline);
+                        let spline = spline.without_margins();
                         let knots = &spline.knots;
                         let domain = (knots[0] / spline.unit, knots[knots.len() - 1] / spline.unit);
                         if family == Family::Trig {
@@ -203,11 +191,7 @@ impl Frame {
                             _ => (Role::Warped, logarithm(sample.x.col_as_slice(k), &spline)),
                         };
                         let spline = log.unwrap_or(spline);
-                        frame.push(
-                            feature(role, domain),
-                            family,
-                            (spline.start, end_height(&spline)),
-                        );
+                        frame.push(feature(role, domain), family, (spline.start, spline.end()));
                         let transform = Transform::Spline(spline);
                         frame.encoder.inputs.push(Input { column: k, transform });
                         continue;
@@ -276,7 +260,7 @@ impl Frame {
         }
         let mut at = 0;
         for input in &mut self.encoder.inputs {
-            let (axis, energy) = (self.axes[at], &energies[at]);
+            let (axis, role, energy) = (self.axes[at], self.features[at].role, &energies[at]);
             at += input.transform.width();
             let Transform::Spline(spline) = &mut input.transform else { continue };
             let size = |u: f64| {
@@ -290,7 +274,7 @@ impl Frame {
             };
             let mut reaches = (0..60).map(|step| 0.8f64.powi(step));
             let reach = reaches.find(|reach| size(1.0 + reach) <= 4.0 * size(1.0));
-            if let Some(reach) = reach.filter(|_| !energy.is_empty()) {
+            if let Some(reach) = reach.filter(|_| !energy.is_empty() && role != Role::Indicator) {
                 extend(spline, reach * axis.radius());
             }
         }

@@ -1,8 +1,8 @@
-//! Rows that fill their box unevenly: long tails, wild values and gaps.
+//! Rows that fill their box unevenly: long tails and gaps.
 
 use super::Frame;
-use super::frame::Role;
-use crate::basis::{Family, Grid};
+
+use crate::basis::Grid;
 use crate::encode::Spline;
 use crate::linalg::mean_and_variance;
 use crate::sample::Sample;
@@ -10,8 +10,6 @@ use crate::sample::Sample;
 const SEGMENTS: usize = 24;
 /// The rows that judge a warp.
 const ROWS: usize = 2048;
-/// A value this many lengths of its box outside it is wild.
-const WILD: f64 = 10.0;
 
 /// How well `map` of the sorted values correlates with their ranks.
 fn evenness(sorted: &[f64], map: &Spline) -> f64 {
@@ -48,25 +46,6 @@ pub fn logarithm(x: &[f64], warp: &Spline) -> Option<Spline> {
         && 8 * sorted.iter().filter(inner).count() >= 7 * sorted.len()
         && evenness(&sorted, &log) > evenness(&sorted, warp) - 0.02;
     sound.then_some(log)
-}
-
-/// The other rows, if a few have wild values. Those would sit at the very end of an axis, where
-/// they pull hardest on a polynomial.
-pub fn tame_rows(sample: &Sample, frame: &Frame) -> Option<Vec<usize>> {
-    let mut wild = vec![false; sample.rows()];
-    for (axis, feature) in frame.axes.iter().zip(&frame.features) {
-        if feature.role == Role::Value && axis.family != Family::Trig {
-            let (low, high) = feature.domain;
-            let reach = WILD * (high - low);
-            for (wild, &x) in wild.iter_mut().zip(sample.x.col_as_slice(feature.column)) {
-                *wild |= x < low - reach || x > high + reach;
-            }
-        }
-    }
-    let count = wild.iter().filter(|&&wild| wild).count();
-    (1..=sample.rows() / 100)
-        .contains(&count)
-        .then(|| (0..wild.len()).filter(|&i| !wild[i]).collect())
 }
 
 /// Whether some cells of a grid's box are empty, although each should hold about eight rows.
