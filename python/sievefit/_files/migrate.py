@@ -14,12 +14,24 @@ def _drop_training_codes(encoder: dict[str, Any]) -> None:
             del each["transform"]["levels"]["cross_fitted"]
 
 
+def _residuals_from_version_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Its uncertainty rose to `ignorance` over a distance of one, and knew no unseen values."""
+    growth = {"gaps": None, "distances": [0.0, 1.0], "deviations": [0.0, old["ignorance"]]}
+    return {
+        "noise": old["spread"],
+        "quantiles": old["quantiles"],
+        "later": old["later"],
+        "support": old["coverage"] and old["coverage"] | growth,
+        "unseen": [],
+    }
+
+
 def _model_from_version_1(model: dict[str, Any]) -> None:
     holders = list(model["sum"]["parts"])
     if (calibration := model["calibration"]) is not None:
         holders += calibration["spread"]["root"]["parts"]
         holders += filter(None, [calibration["coverage"]])
-        model["calibration"] = {"residuals": calibration}
+        model["calibration"] = {"residuals": _residuals_from_version_1(calibration)}
     for holder in holders:
         _drop_training_codes(holder["encoder"])
 

@@ -52,6 +52,13 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    /// The same with a share of the time.
+    pub fn sharing(self, share: f64) -> Self {
+        Self { max_time: self.max_time.map(|seconds| share * seconds), ..self }
+    }
+}
+
 /// The settings that all estimators share.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Task {

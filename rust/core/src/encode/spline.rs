@@ -110,6 +110,18 @@ impl Spline {
         }
     }
 
+    /// A learned spline that, in place of its margins, keeps its mean slope for `ranges` times its
+    /// range on each side.
+    pub fn continued(&self, ranges: f64) -> Self {
+        let mut spline = self.without_margins();
+        let (low, high) = (spline.knots[0], spline.knots[spline.knots.len() - 1]);
+        let (run, rise) = (ranges * (high - low), ranges * (spline.end() - spline.start));
+        spline.knots = [&[low - run], &spline.knots[..], &[high + run]].concat();
+        spline.cubics = [&[rise, 0.0, 0.0], &spline.cubics[..], &[rise, 0.0, 0.0]].concat();
+        spline.start -= rise;
+        spline
+    }
+
     /// The feature's value beyond the last knot.
     pub fn end(&self) -> f64 {
         self.start + self.cubics.iter().sum::<f64>()

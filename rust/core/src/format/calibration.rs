@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::array;
-use super::encoder::Encoder;
 use super::part::Sum;
+use super::support::Support;
 use crate::{Result, model};
 
 #[derive(Serialize, Deserialize)]
@@ -29,40 +29,55 @@ impl Calibration {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Residuals {
-    spread: Spread,
+    noise: NoiseScale,
     quantiles: Quantiles,
     later: Option<Later>,
-    coverage: Option<Coverage>,
-    ignorance: f64,
+    support: Option<Support>,
+    unseen: Vec<Unseen>,
 }
 
 impl Residuals {
     fn store(calibration: &model::Calibration) -> Self {
-        let model::Calibration { spread, quantiles, later, coverage, ignorance } = calibration;
+        let model::Calibration { noise, quantiles, later, uncertainty } = calibration;
+        let model::Uncertainty { support, unseen } = uncertainty;
+        let store =
+            |&model::Unseen { column, missing, variance }| Unseen { column, missing, variance };
         Self {
-            spread: Spread { root: Sum::store(&spread.root), floor: spread.floor },
+            noise: NoiseScale { root: Sum::store(&noise.root), floor: noise.floor },
             quantiles: Quantiles::store(quantiles),
             later: later.as_ref().map(Later::store),
-            coverage: coverage.as_ref().map(Coverage::store),
-            ignorance: *ignorance,
+            support: support.as_ref().map(Support::store),
+            unseen: unseen.iter().map(store).collect(),
         }
     }
 
     fn restore(self) -> Result<model::Calibration> {
-        let Self { spread, quantiles, later, coverage, ignorance } = self;
+        let Self { noise, quantiles, later, support, unseen } = self;
+        let restore =
+            |Unseen { column, missing, variance }| model::Unseen { column, missing, variance };
         Ok(model::Calibration {
-            spread: model::Spread { root: spread.root.restore()?, floor: spread.floor },
+            noise: model::NoiseScale { root: noise.root.restore()?, floor: noise.floor },
             quantiles: quantiles.restore(),
             later: later.map(Later::restore),
-            coverage: coverage.map(Coverage::restore),
-            ignorance,
+            uncertainty: model::Uncertainty {
+                support: support.map(Support::restore).transpose()?,
+                unseen: unseen.into_iter().map(restore).collect(),
+            },
         })
     }
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Spread {
+struct Unseen {
+    column: usize,
+    missing: bool,
+    variance: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoiseScale {
     root: Sum,
     floor: f64,
 }
@@ -101,32 +116,5 @@ impl Later {
 
     fn restore(self) -> model::Later {
         model::Later { column: self.column, after: self.after, quantiles: self.quantiles.restore() }
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Coverage {
-    encoder: Encoder,
-    #[serde(serialize_with = "array")]
-    scales: Vec<f64>,
-    #[serde(serialize_with = "array")]
-    centres: Vec<f32>,
-    radius: f64,
-}
-
-impl Coverage {
-    fn store(model::Coverage { encoder, scales, centres, radius }: &model::Coverage) -> Self {
-        Self {
-            encoder: Encoder::store(encoder),
-            scales: scales.clone(),
-            centres: centres.clone(),
-            radius: *radius,
-        }
-    }
-
-    fn restore(self) -> model::Coverage {
-        let Self { encoder, scales, centres, radius } = self;
-        model::Coverage { encoder: encoder.restore(), scales, centres, radius }
     }
 }

@@ -46,6 +46,7 @@ mod model;
 mod part;
 mod report;
 mod series;
+mod support;
 
 pub use array::{ARRAY_BYTES, ARRAY_TYPE};
 pub use marginals::Marginals;

@@ -77,6 +77,13 @@ pub fn scale_rows(design: MatMut<f64>, weights: &[f64]) {
     }
 }
 
+/// The number of equally weighted rows that would say as much (Kish, 1965).
+pub fn effective_rows(weights: impl IntoIterator<Item = f64>) -> f64 {
+    let (sum, squares) =
+        weights.into_iter().fold((0.0, 0.0), |sums, w| (sums.0 + w, sums.1 + w * w));
+    sum * sum / squares
+}
+
 /// For each share, the least value with more than that share of the weight at or below it. The
 /// pairs are `(value, weight)`; `None` if there are none.
 pub fn weighted_quantiles<const N: usize>(

@@ -9,6 +9,9 @@ use crate::runtime::Context;
 use crate::sample::Holdout;
 use crate::table::{pick, pick_rows};
 
+/// A ridge that leaves a row less freedom than this is ruled out: its error there is all rounding.
+const LEAST_FREE: f64 = 1e-9;
+
 /// Some rows, centred and scaled by the roots of their weights: `U diag(sqrt(squares)) V'`.
 struct Spectrum {
     design: Mat<f64>,
@@ -89,8 +92,12 @@ pub fn leaving_one_out(context: &Context, table: &Table) -> Result<RidgePath> {
     let (fitted, total) =
         (product(table.design.as_ref(), slopes.as_ref()), weights.iter().sum::<f64>());
     let predictions = Mat::from_fn(y.len(), ridges.len(), |i, r| {
-        let free = (1.0 - weights[i] / total - leverages[(i, r)]).max(1e-9);
-        y[i] - (y[i] - spectrum.level - fitted[(i, r)]) / free
+        let free = 1.0 - weights[i] / total - leverages[(i, r)];
+        if free < LEAST_FREE {
+            f64::MAX
+        } else {
+            y[i] - (y[i] - spectrum.level - fitted[(i, r)]) / free
+        }
     });
     Ok(RidgePath { slopes, tested, predictions })
 }

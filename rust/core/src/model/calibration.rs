@@ -2,18 +2,18 @@
 
 use faer::Mat;
 
-use super::{Coverage, Quantiles, Sum};
+use super::{Quantiles, Sum, Uncertainty};
 use crate::{Result, ensure};
 
 /// The size of the noise: `max(root(x, prediction), floor)^2`.
 #[derive(Clone, Debug)]
-pub struct Spread {
+pub struct NoiseScale {
     /// A function of the table's columns, with the prediction as one more.
     pub root: Sum,
     pub floor: f64,
 }
 
-impl Spread {
+impl NoiseScale {
     pub fn values(&self, x: &Mat<f64>, predictions: &[f64]) -> Result<Vec<f64>> {
         let roots = self.root.values(&with_column(x, predictions))?;
         Ok(roots.into_iter().map(|root| root.max(self.floor).powi(2)).collect())
@@ -37,19 +37,18 @@ pub struct Later {
 
 #[derive(Clone, Debug)]
 pub struct Calibration {
-    pub spread: Spread,
-    /// Of held-out residuals over the spread.
+    pub noise: NoiseScale,
+    /// Of held-out residuals over the noise's scale.
     pub quantiles: Quantiles,
     pub later: Option<Later>,
-    pub coverage: Option<Coverage>,
-    /// How far to widen where there were no rows: the standard deviation of `y`.
-    pub ignorance: f64,
+    pub uncertainty: Uncertainty,
 }
 
 impl Calibration {
-    /// What to add to each prediction for the two ends of its interval.
+    /// What to add to each prediction of `sum` for the two ends of its interval.
     pub fn offsets(
         &self,
+        sum: &Sum,
         x: &Mat<f64>,
         predictions: &[f64],
         level: f64,
@@ -58,21 +57,20 @@ impl Calibration {
         let later = self.later.as_ref().map(|later| {
             let (lower, upper) = later.quantiles.tails(level);
             // A drift seen in one direction says little about the next.
-            let reach = upper.max(-lower);
-            (later, (usual.0.min(-reach), usual.1.max(reach)))
+            let widest = upper.max(-lower);
+            (later, (usual.0.min(-widest), usual.1.max(widest)))
         });
-        let absence =
-            self.coverage.as_ref().map_or(vec![0.0; x.nrows()], |coverage| coverage.absence(x));
-        // The quantile of a logistic distribution of that standard deviation.
-        let unknown = self.ignorance * ((1.0 + level) / (1.0 - level)).ln() / 1.814;
-        let offset = |(i, spread): (usize, f64)| {
+        let variances = self.uncertainty.variances(sum, x);
+        // The quantile of a logistic distribution of variance one.
+        let logistic = ((1.0 + level) / (1.0 - level)).ln() / 1.814;
+        let offset = |(i, scale): (usize, f64)| {
             let is_later = later.filter(|(later, _)| x[(i, later.column)] > later.after);
             let (lower, upper) = is_later.map_or(usual, |(_, tails)| tails);
             let widen =
-                |tail: f64| ((tail * spread).powi(2) + (unknown * absence[i]).powi(2)).sqrt();
+                |tail: f64| ((tail * scale).powi(2) + logistic * logistic * variances[i]).sqrt();
             (-widen(lower), widen(upper))
         };
-        Ok(self.spread.values(x, predictions)?.into_iter().enumerate().map(offset).collect())
+        Ok(self.noise.values(x, predictions)?.into_iter().enumerate().map(offset).collect())
     }
 
     pub(super) fn validate(&self, columns: usize) -> Result<()> {
@@ -81,7 +79,7 @@ impl Calibration {
             self.quantiles.is_sound() && self.later.iter().all(later),
             "the calibration is malformed"
         );
-        self.spread.root.validate(columns + 1)?;
-        self.coverage.iter().try_for_each(|coverage| coverage.validate(columns))
+        self.noise.root.validate(columns + 1)?;
+        self.uncertainty.validate(columns)
     }
 }

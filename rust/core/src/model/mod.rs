@@ -1,17 +1,21 @@
 //! The fitted thing: plain arrays that predict and differentiate.
 
 mod calibration;
-mod coverage;
+mod occupancy;
 mod part;
 mod quantiles;
+mod support;
+mod uncertainty;
 
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
-pub use calibration::{Calibration, Later, Spread, with_column};
-pub use coverage::Coverage;
+pub use calibration::{Calibration, Later, NoiseScale, with_column};
+pub use occupancy::{Cells, MOST_CELLS, Occupancy};
 pub use part::{Part, Sum, Terms};
 pub use quantiles::Quantiles;
+pub use support::{Support, Variogram};
+pub use uncertainty::{Uncertainty, Unseen, is_known, known_levels};
 
 use crate::dictionary::fused::BLOCK;
 use crate::runtime::{Context, blocks};
@@ -113,7 +117,7 @@ impl Model {
         self.fill(context, x, (out, 2), |block, out| {
             let raw = self.sum.values(block)?;
             let values: Vec<f64> = raw.iter().map(|&value| self.truncate(value)).collect();
-            let offsets = calibration.offsets(block, &values, level)?;
+            let offsets = calibration.offsets(&self.sum, block, &values, level)?;
             for (i, (out, (lower, upper))) in out.chunks_mut(2).zip(offsets).enumerate() {
                 // Rounding must not move an end off a bound that the prediction lies on.
                 out[0] = self.clip(values[i] + lower).min(self.clip(raw[i]));

@@ -14,22 +14,18 @@ pub struct Quantiles {
     pub values: Vec<f64>,
 }
 
-fn interpolate(xs: &[f64], ys: &[f64], x: f64) -> f64 {
+pub(super) fn interpolate(xs: &[f64], ys: &[f64], x: f64) -> f64 {
     let i = xs.partition_point(|&known| known < x).clamp(1, xs.len() - 1);
     ys[i - 1] + (ys[i] - ys[i - 1]) * (x - xs[i - 1]) / (xs[i] - xs[i - 1]).max(1e-300)
 }
 
 impl Quantiles {
-    /// From residuals with their weights. The i-th of n equally weighted ones stands at
-    /// probability i / (n + 1), as in split conformal prediction.
-    pub fn new(mut residuals: Vec<(f64, f64)>) -> Self {
-        if residuals.len() < 2 {
-            let size = residuals.first().map_or(0.0, |residual| residual.0.abs());
-            residuals = vec![(-size, 1.0), (size, 1.0)];
-        }
+    /// From two or more residuals with their weights, which say as much as `draws` independent ones.
+    /// The i-th of n such stands at probability i / (n + 1), as in split conformal prediction.
+    pub fn new(mut residuals: Vec<(f64, f64)>, draws: f64) -> Self {
         residuals.sort_by(|a, b| a.0.total_cmp(&b.0));
         let total: f64 = residuals.iter().map(|residual| residual.1).sum();
-        let (mean, mut below) = (total / residuals.len() as f64, 0.0);
+        let (mean, mut below) = (total / draws, 0.0);
         let place = |&(_, weight): &(f64, f64)| {
             below += weight;
             logit((below - 0.5 * weight + 0.5 * mean) / (total + mean))
@@ -69,7 +65,8 @@ mod tests {
 
     #[test]
     fn tails_are_the_conformal_order_statistics() {
-        let quantiles = Quantiles::new((1..1000).map(|i| (f64::from(i) - 300.0, 1.0)).collect());
+        let quantiles =
+            Quantiles::new((1..1000).map(|i| (f64::from(i) - 300.0, 1.0)).collect(), 999.0);
         let (lower, upper) = quantiles.tails(0.9);
         assert!((lower + 250.0).abs() < 0.5 && (upper - 650.0).abs() < 0.5);
         assert!(quantiles.tails(0.99999).1 > 699.0);

@@ -22,7 +22,9 @@ pub use survey::{Extent, Survey};
 use self::draw::Draw;
 use crate::Result;
 use crate::encode::{Encoder, unit_for};
-use crate::linalg::{column, mean_and_variance, mean_squared_error, weighted_quantiles};
+use crate::linalg::{
+    column, effective_rows, mean_and_variance, mean_squared_error, weighted_quantiles,
+};
 use crate::model::{Sum, Units};
 use crate::objective::Loss;
 use crate::problem::Task;
@@ -124,9 +126,9 @@ impl Sample {
         self.y.len()
     }
 
-    /// The number of equally weighted rows that would say as much (Kish, 1965).
+    /// The number of equally weighted rows that would say as much .
     pub fn effective_rows(&self) -> f64 {
-        self.weights.iter().sum::<f64>().powi(2) / self.weights.iter().map(|w| w * w).sum::<f64>()
+        effective_rows(self.weights.iter().copied())
     }
 
     /// As [`Self::effective_rows`], with each group as one row.
@@ -136,7 +138,7 @@ impl Sample {
             let Some(group) = self.folds.group(row) else { return self.effective_rows() };
             *groups.entry(group).or_default() += weight;
         }
-        groups.values().sum::<f64>().powi(2) / groups.values().map(|w| w * w).sum::<f64>()
+        effective_rows(groups.into_values())
     }
 
     /// `y` for a least squares step: under Huber's loss, with gross errors clipped.

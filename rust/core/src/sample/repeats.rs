@@ -13,6 +13,8 @@ use crate::table::{Column, Kind};
 
 /// Rows are parted into at most about this many. Beyond it shrinkage is too slight to matter.
 const MOST_PIECES: usize = 1 << 17;
+/// So small a share of repeated rows changes nothing either way.
+const FEW_COPIES: f64 = 0.01;
 /// Equal rows are chance if this share of them has a twin in x with another y. Copies have none.
 const MIXED_SHARE: f64 = 0.05;
 /// A table of at most this many distinct x may be a lookup table, whatever its columns.
@@ -64,7 +66,7 @@ pub fn pieces(
     capacity: usize,
 ) -> Option<Vec<usize>> {
     let room = MOST_PIECES.min(capacity).saturating_sub(y.len());
-    if room == 0 || copies.iter().all(|&count| count == 1.0) {
+    if room == 0 || copies.iter().sum::<f64>() < (1.0 + FEW_COPIES) * y.len() as f64 {
         return None;
     }
     let mut cells = vec![0; y.len()];

@@ -19,7 +19,9 @@ const SPARSE: f64 = 8.0;
 const LIKENESS: (f64, f64) = (0.4, 0.6);
 /// Values are alike within the first share of their column's usual gap, and near within the second.
 const ALIKE: f64 = 0.5;
-const NEAR: f64 = 0.25;
+const NEAR: f64 = 0.1;
+/// A column with no more ties than this may be jittered, or a row number. Others must be equal.
+const FINE: f64 = 0.003;
 /// A pair is too near for chance if this many rows of the table would be expected as near.
 const SURPRISE: f64 = 0.01;
 /// Each row is compared with this many before it in sorted order.
@@ -50,6 +52,10 @@ impl<'a> Ruler<'a> {
         ruler.usual = if median.is_finite() { median } else { f64::MIN_POSITIVE };
         ruler.tie = (1.0 - count as f64 / pairs as f64).max(1.0 / values.len() as f64);
         Some(ruler)
+    }
+
+    fn is_fine(&self) -> bool {
+        self.tie <= FINE.max(2.0 / self.values.len() as f64)
     }
 
     /// In usual gaps. Infinite between levels, and between a number and NaN.
@@ -94,17 +100,18 @@ fn tied_pairs(rulers: &[Ruler], runs: &[&[(f64, usize)]], rows: usize) -> Vec<(u
     if copies { pairs } else { Vec::new() }
 }
 
-/// Whether two rows are nearer than chance allows, in all but a few columns.
+/// Whether two rows are nearer than chance allows, in all columns but a row number.
 fn is_near(rulers: &[Ruler], a: usize, b: usize) -> bool {
-    let (mut spare, mut expected) = (rulers.len().div_ceil(8), rulers[0].values.len() as f64);
+    let (mut spare, mut expected) = (true, rulers[0].values.len() as f64);
     for ruler in rulers {
         let gap = ruler.gap(a, b);
-        if gap <= NEAR {
+        let fine = ruler.is_fine();
+        if gap == 0.0 || (fine && gap <= NEAR) {
             expected *= (gap + ruler.tie).min(1.0);
-        } else if spare == 0 {
-            return false;
+        } else if fine && spare {
+            spare = false;
         } else {
-            spare -= 1;
+            return false;
         }
     }
     expected < SURPRISE
@@ -147,7 +154,7 @@ pub fn families(x: &Mat<f64>, y: &[f64], columns: &[Column]) -> Option<Vec<usize
     let mut rulers: Vec<Ruler> = columns.iter().enumerate().filter_map(ruler).collect();
     rulers.sort_by(|a, b| a.tie.total_cmp(&b.tie));
     let mut pairs = tied_pairs(&rulers, &runs, rows);
-    if pairs.is_empty() && rulers.len() > 2 {
+    if pairs.is_empty() && rulers.len() > 2 && rulers[0].is_fine() {
         pairs = near_pairs(&rulers, &runs, y);
     }
 

@@ -50,6 +50,9 @@ pub struct Feature {
     pub role: Role,
     /// In the column's units, unless the feature is an indicator or a code.
     pub domain: (f64, f64),
+    /// Whether wild values below and above the domain were fitted at its ends.
+    #[serde(skip)]
+    pub clipped: (bool, bool),
 }
 
 /// An axis for each feature of an encoder, whose splines stop dead at the ends of the box until
@@ -104,20 +107,26 @@ pub(super) fn check_domain(columns: &[Column], settings: &Settings, extent: &Ext
     Ok(())
 }
 
-/// Keeps each end's slope while the feature moves by half of `rise`, then bends to flat.
-fn extend(spline: &mut Spline, rise: f64) {
+/// Keeps each end's slope while the feature moves by half of `rise`, then bends to flat. A clipped
+/// end stays as it is, since its wild rows were fitted and judged there.
+fn extend(spline: &mut Spline, rise: f64, clipped: (bool, bool)) {
     let (knots, cubics) = (&mut spline.knots, &mut spline.cubics);
     let (count, last) = (knots.len(), &cubics[cubics.len() - 3..]);
-    let run = |slope: f64| (0.5 * rise / slope).min(knots[count - 1] - knots[0]);
-    let left = cubics[0] / (knots[1] - knots[0]);
-    let right = (last[0] + 2.0 * last[1] + 3.0 * last[2]) / (knots[count - 1] - knots[count - 2]);
-    let (before, after) = (run(left), run(right));
-    let (low, high, down, up) = (knots[0], knots[count - 1], before * left, after * right);
-    knots.extend([high + after, high + 3.0 * after]);
-    knots.splice(0..0, [low - 3.0 * before, low - before]);
-    cubics.extend([up, 0.0, 0.0, 2.0 * up, -up, 0.0]);
-    cubics.splice(0..0, [0.0, down, 0.0, down, 0.0, 0.0]);
-    spline.start -= 2.0 * down;
+    let (low, high) = (knots[0], knots[count - 1]);
+    let run = |slope: f64| (0.5 * rise / slope).min(high - low);
+    let left = cubics[0] / (knots[1] - low);
+    let right = (last[0] + 2.0 * last[1] + 3.0 * last[2]) / (high - knots[count - 2]);
+    if !clipped.1 {
+        let (after, up) = (run(right), run(right) * right);
+        knots.extend([high + after, high + 3.0 * after]);
+        cubics.extend([up, 0.0, 0.0, 2.0 * up, -up, 0.0]);
+    }
+    if !clipped.0 {
+        let (before, down) = (run(left), run(left) * left);
+        knots.splice(0..0, [low - 3.0 * before, low - before]);
+        cubics.splice(0..0, [0.0, down, 0.0, down, 0.0, 0.0]);
+        spline.start -= 2.0 * down;
+    }
 }
 
 impl Frame {
@@ -128,7 +137,7 @@ impl Frame {
 
     /// Adds a column on an interval: as it is if `raw` or periodic, and otherwise clipped to it.
     fn push_interval(&mut self, column: usize, family: Family, domain: (f64, f64), raw: bool) {
-        let feature = Feature { column, role: Role::Value, domain };
+        let feature = Feature { column, role: Role::Value, domain, clipped: (false, false) };
         let transform = if raw || family == Family::Trig {
             self.push(feature, family, domain);
             Transform::Identity
@@ -168,7 +177,8 @@ impl Frame {
         let mut frame = Self::default();
         for (k, column) in sample.columns.iter().enumerate() {
             let (family, first) = (family_of(settings, k, column, default), frame.axes.len());
-            let feature = |role, domain| Feature { column: k, role, domain };
+            let feature =
+                |role, domain| Feature { column: k, role, domain, clipped: (false, false) };
             let stated = stated_domain(settings, k, column);
             if let Some(domain) = stated {
                 frame.push_interval(k, family, domain, false);
@@ -191,7 +201,14 @@ impl Frame {
                             _ => (Role::Warped, logarithm(sample.x.col_as_slice(k), &spline)),
                         };
                         let spline = log.unwrap_or(spline);
-                        frame.push(feature(role, domain), family, (spline.start, spline.end()));
+                        let x = sample.x.col_as_slice(k);
+                        let clipped =
+                            (x.iter().any(|&x| x < domain.0), x.iter().any(|&x| x > domain.1));
+                        frame.push(
+                            Feature { clipped, ..feature(role, domain) },
+                            family,
+                            (spline.start, spline.end()),
+                        );
                         let transform = Transform::Spline(spline);
                         frame.encoder.inputs.push(Input { column: k, transform });
                         continue;
@@ -260,7 +277,7 @@ impl Frame {
         }
         let mut at = 0;
         for input in &mut self.encoder.inputs {
-            let (axis, role, energy) = (self.axes[at], self.features[at].role, &energies[at]);
+            let (axis, feature, energy) = (self.axes[at], &self.features[at], &energies[at]);
             at += input.transform.width();
             let Transform::Spline(spline) = &mut input.transform else { continue };
             let size = |u: f64| {
@@ -274,8 +291,10 @@ impl Frame {
             };
             let mut reaches = (0..60).map(|step| 0.8f64.powi(step));
             let reach = reaches.find(|reach| size(1.0 + reach) <= 4.0 * size(1.0));
-            if let Some(reach) = reach.filter(|_| !energy.is_empty() && role != Role::Indicator) {
-                extend(spline, reach * axis.radius());
+            if let Some(reach) =
+                reach.filter(|_| !energy.is_empty() && feature.role != Role::Indicator)
+            {
+                extend(spline, reach * axis.radius(), feature.clipped);
             }
         }
     }

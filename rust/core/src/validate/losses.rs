@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::linalg::effective_rows;
 use crate::sample::Sample;
 
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +58,15 @@ impl Losses {
         loss / self.entries.iter().map(|entry| entry.weight).sum::<f64>()
     }
 
+    /// The number of independent, equally weighted rows whose mean loss would be as certain.
+    pub fn independent_draws(&self) -> f64 {
+        let (risk, entries) = (self.risk(), || self.entries.iter());
+        let deviations = || entries().map(|entry| (entry.group, entry.loss - risk * entry.weight));
+        let apart = variance(deviations().map(|(_, deviation)| (None, deviation)));
+        let design_effect = (variance(deviations()) / apart).max(1.0);
+        (effective_rows(entries().map(|entry| entry.weight)) / design_effect).max(1.0)
+    }
+
     /// The gain of this fit over `rival`, paired on the rows that both have; zero if there are none.
     ///
     /// Rows' differences are truncated at a level that grows as the root of their number (Catoni,
@@ -73,22 +83,27 @@ impl Losses {
             return Difference::default();
         }
         let weight: f64 = pairs.iter().map(|(ours, _)| ours.weight).sum();
-        let squares: f64 = pairs.iter().map(|(ours, _)| ours.weight * ours.weight).sum();
-        let rows = weight * weight / squares;
+        let rows = effective_rows(pairs.iter().map(|(ours, _)| ours.weight));
         let total = pairs.iter().map(|(_, theirs)| theirs).sum::<f64>() + 1e-300;
         let most = (0.3 * rows.sqrt()).max(3.0) / rows;
         let share = |ours: &Entry, theirs: f64| ((theirs - ours.loss) / total).clamp(-most, most);
         let gain: f64 = pairs.iter().map(|&(ours, theirs)| share(ours, theirs)).sum();
 
-        let (mut variance, mut groups) = (0.0, BTreeMap::<u64, f64>::new());
-        for &(ours, theirs) in &pairs {
-            let deviation = share(ours, theirs) - gain * ours.weight / weight;
-            match ours.group {
-                Some(group) => *groups.entry(group).or_default() += deviation,
-                None => variance += deviation * deviation,
-            }
-        }
-        variance += groups.values().map(|deviation| deviation * deviation).sum::<f64>();
-        Difference { gain, error: variance.sqrt() }
+        let deviation = |&(ours, theirs): &(&Entry, f64)| {
+            (ours.group, share(ours, theirs) - gain * ours.weight / weight)
+        };
+        Difference { gain, error: variance(pairs.iter().map(deviation)).sqrt() }
     }
+}
+
+/// The variance of a sum, from its terms' deviations, which are independent but within a group.
+fn variance(deviations: impl Iterator<Item = (Option<u64>, f64)>) -> f64 {
+    let (mut variance, mut groups) = (0.0, BTreeMap::<u64, f64>::new());
+    for (group, deviation) in deviations {
+        match group {
+            Some(group) => *groups.entry(group).or_default() += deviation,
+            None => variance += deviation * deviation,
+        }
+    }
+    variance + groups.values().map(|deviation| deviation * deviation).sum::<f64>()
 }

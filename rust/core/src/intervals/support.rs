@@ -1,0 +1,154 @@
+//! Where the rows are, and how fast the function is lost away from them.
+
+use faer::Mat;
+
+use super::tuning::{
+    BEYOND, CENTRE_VALUES, CLUSTERED_ROWS, CLUSTERS, GRID_IMPORTANCE, GRID_ROWS, LAGS,
+    LEAST_CLUSTERED, LEAST_IMPORTANCE, PAIRS, PLACING_COLUMNS, ROWS_PER_CLUSTER, WITHIN_RADIUS,
+};
+use crate::Result;
+use crate::encode::{Encoder, Input, Transform, Warp};
+use crate::linalg::mean_squared_error;
+use crate::model::{Cells, MOST_CELLS, Model, Occupancy, Support, Variogram};
+use crate::problem::Problem;
+use crate::runtime::{Context, blocks};
+use crate::sample::Sample;
+
+/// The columns that matter, the most important first.
+pub fn placing_columns(importances: &[f64]) -> Vec<usize> {
+    let mut columns: Vec<usize> =
+        (0..importances.len()).filter(|&k| importances[k] > LEAST_IMPORTANCE).collect();
+    columns.sort_by(|&a, &b| importances[b].total_cmp(&importances[a]));
+    columns.truncate(PLACING_COLUMNS);
+    columns
+}
+
+/// The numeric features of `columns` in that order, each carried on beyond its range.
+fn placing_encoder(learned: &Encoder, columns: &[usize]) -> Encoder {
+    let placing = |Input { column, transform }: &Input| {
+        let transform = match transform {
+            Transform::Spline(spline) if !spline.is_indicator() => {
+                Transform::Spline(spline.continued(BEYOND))
+            }
+            Transform::Circle { .. } => transform.clone(),
+            _ => return None,
+        };
+        Some(Input { column: *column, transform })
+    };
+    let of = |&k: &usize| learned.inputs.iter().filter(move |input| input.column == k);
+    Encoder { inputs: columns.iter().flat_map(of).filter_map(placing).collect() }
+}
+
+/// The scaled features of the first rows, in blocks of 256.
+fn placed(
+    context: &Context,
+    sample: &Sample,
+    support: &Support,
+    rows: usize,
+) -> Result<Vec<Mat<f64>>> {
+    context.map(blocks(0..rows, 256), |rows| Ok(support.place(sample.x.get(rows, ..))))
+}
+
+/// Sets the centres by two rounds of Lloyd's algorithm, and then the radius.
+fn cluster(context: &Context, sample: &Sample, support: &mut Support) -> Result<()> {
+    let (rows, width) = (sample.rows().min(CLUSTERED_ROWS), support.scales.len());
+    let z = placed(context, sample, support, rows)?;
+    let row = |i: usize| z[i / 256].row(i % 256);
+    let count = (rows / ROWS_PER_CLUSTER).min(CLUSTERS).min(CENTRE_VALUES.div_ceil(width));
+    support.centres = (0..count).flat_map(|i| row(i).iter()).map(|&z| z as f32).collect();
+    for _ in 0..2 {
+        let nearest = context.map(&z, |z| Ok(support.nearest(z).0))?.concat();
+        let mut sums = vec![(0.0, vec![0.0; width]); count];
+        for (i, j) in nearest.into_iter().enumerate() {
+            let (size, sum) = &mut sums[j as usize];
+            *size += 1.0;
+            sum.iter_mut().zip(row(i).iter()).for_each(|(sum, z)| *sum += z);
+        }
+        // A cluster of one would store a row.
+        let clusters = sums.iter().filter(|(size, _)| *size > 1.0);
+        support.centres =
+            clusters.flat_map(|(size, sum)| sum.iter().map(move |z| (z / size) as f32)).collect();
+    }
+    let mut distances = context.map(&z, |z| Ok(support.nearest(z).1))?.concat();
+    let rank = (WITHIN_RADIUS * rows as f64) as usize;
+    support.radius = *distances.select_nth_unstable_by(rank, f64::total_cmp).1;
+    Ok(())
+}
+
+/// A grid of about a cell for each row, in the first two features, if they are most of what matters.
+fn occupancy(context: &Context, sample: &Sample, support: &Support) -> Result<Option<Occupancy>> {
+    let share: f64 = support.scales.iter().take(2).map(|scale| scale * scale).sum();
+    if sample.rows() < GRID_ROWS || share < GRID_IMPORTANCE {
+        return Ok(None);
+    }
+    let z = placed(context, sample, support, sample.rows().min(MOST_CELLS))?;
+    let features = [0, 1.min(support.scales.len() - 1)];
+    let ranges = features.map(|k| {
+        let values = z.iter().flat_map(|z| z.col_as_slice(k));
+        values.fold((f64::MAX, f64::MIN), |(low, high), &z| (low.min(z), high.max(z)))
+    });
+    let count = sample.rows().min(MOST_CELLS / 2) as f64;
+    let mut lengths = ranges.map(|(low, high)| high - low);
+    lengths[1] *= features[1] as f64;
+    let side =
+        (lengths[0] * lengths[1] / count).sqrt().max((lengths[0] + lengths[1]) / count).max(1e-12);
+    let shape = lengths.map(|length| (length / side).round() as usize + 1);
+    let cells = Cells { features, origin: ranges.map(|range| range.0), side, shape };
+    let mut full = vec![false; shape[0] * shape[1]];
+    for z in &z {
+        for row in 0..z.nrows() {
+            full[cells.index(cells.locate(z, row).map(|place| (place + 0.5) as usize))] = true;
+        }
+    }
+    Occupancy::new(cells, full).map(Some)
+}
+
+/// How much the model changes as rows move part of the way to other rows. That is the error of
+/// taking its value from so far away.
+fn variogram(problem: &Problem, model: &Model, support: &Support) -> Result<Variogram> {
+    let sample = problem.sample()?;
+    let (pairs, weights) = (PAIRS.min(sample.rows()), &sample.weights);
+    let x = sample.x.get(..pairs, ..).to_owned();
+    let (values, z) = (model.standardised(&x)?, support.place(x.as_ref()));
+    let mut moving = support.encoder.columns();
+    moving.dedup();
+    let points = problem.context.map((0..LAGS).rev(), |lag| {
+        let (share, mut moved) = (3f64.powi(-lag), x.clone());
+        for &k in &moving {
+            for (i, value) in moved.col_as_slice_mut(k).iter_mut().enumerate() {
+                let between = (1.0 - share) * *value + share * x[((i + 1) % pairs, k)];
+                *value = if between.is_nan() { *value } else { between };
+            }
+        }
+        let distance =
+            ((support.place(moved.as_ref()) - &z).squared_norm_l2() / pairs as f64).sqrt();
+        Ok((distance, mean_squared_error(&model.standardised(&moved)?, &values, weights).sqrt()))
+    })?;
+    // Both rise, so that no row is trusted more for being further away.
+    let rising = points.into_iter().scan((0.0, 0.0), |last, (distance, change)| {
+        *last = (distance.max(last.0), change.max(last.1));
+        Some(*last)
+    });
+    let (distances, deviations) = [(0.0, 0.0)].into_iter().chain(rising).unzip();
+    Ok(Variogram { distances, deviations })
+}
+
+/// Distances are in the features of `columns`, each weighted by its importance.
+pub fn learn(
+    problem: &Problem,
+    model: &Model,
+    importances: &[f64],
+    columns: &[usize],
+) -> Result<Option<Support>> {
+    let (context, sample) = (problem.context, problem.sample()?);
+    let encoder = placing_encoder(problem.encoder(Warp::WhereUneven)?, columns);
+    if encoder.width() == 0 || sample.rows() < LEAST_CLUSTERED {
+        return Ok(None);
+    }
+    let scales = encoder.columns().into_iter().map(|k| importances[k].sqrt()).collect();
+    let mut support = Support { encoder, scales, ..Support::default() };
+    cluster(context, sample, &mut support)?;
+    support.gaps = occupancy(context, sample, &support)?;
+    support.variogram = variogram(problem, model, &support)?;
+    Ok(Some(support))
+}
