@@ -94,7 +94,8 @@ pub(crate) fn choose(
     let mut frames = vec![trend::frame(problem, Warp::Never)?];
     if free.widths {
         let warped = trend::frame(problem, Warp::WhereUneven)?;
-        if warped.sampled(sample, FIRST_ROWS).z != frames[0].sampled(sample, FIRST_ROWS).z {
+        let [ours, theirs] = [&warped, &frames[0]].map(|frame| frame.sampled(sample, FIRST_ROWS).z);
+        if ours.shape() != theirs.shape() || ours != theirs {
             frames.push(warped);
         }
     }

@@ -48,7 +48,7 @@ pub const GRID_ROWS: usize = 2048;
 pub const GRID_IMPORTANCE: f64 = 0.8;
 /// The variogram's pairs for each lag, and its lags, which shrink threefold from that of two
 /// random rows to below a cell of the finest grid.
-pub const PAIRS: usize = 128;
+pub const PAIRS: usize = 256;
 pub const LAGS: i32 = 7;
 
 /// The rows that measure what an unseen value costs.

@@ -64,10 +64,10 @@ impl Draw {
         else {
             return self;
         };
-        // Pieces get hashes of their own, so that any prefix is still uniform.
+        // A row's pieces get hashes that are evenly spread, so that any prefix has its share of them.
         let of_row = |(i, &count): (usize, &usize)| {
-            let hash = self.hashes[i];
-            (0..count).map(move |piece| (stir(hash, piece as f64), i))
+            let (hash, step) = (self.hashes[i], u64::MAX / count as u64);
+            (0..count as u64).map(move |piece| (piece * step + stir(hash, piece as f64) % step, i))
         };
         let mut all: Vec<(u64, usize)> = pieces.iter().enumerate().flat_map(of_row).collect();
         all.sort_unstable();

@@ -98,7 +98,8 @@ impl Contest<'_> {
         };
         let mut best = self.sparse(&splits, growth)?;
         // Where noise ended the growth, the rest of the sample can tell more terms apart.
-        let noisy = best.found.path.stop == Stop::HeldOutRisk && best.found.risk() > EXACT;
+        let noisy = matches!(best.found.path.stop, Stop::HeldOutRisk | Stop::Complete)
+            && best.found.risk() > EXACT;
         if noisy && sample.rows() >= 2 * rows {
             let growth = Growth { start: best.found.choices.first(), ..growth };
             best.found =
