@@ -1,7 +1,7 @@
 """Regularised least squares in a kernel's space."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from sievefit import _checks, kernels
 from sievefit._estimators.base import Bound, Seed
@@ -18,21 +18,23 @@ class KernelRidgeRegressor(KernelRegressor):
 
     Parameters
     ----------
-    kernel : Gaussian, Matern or Custom of `sievefit.kernels`, optional
+    kernel : Gaussian, Matern or Custom of `sievefit.kernels`, or "rough", optional
         By default the likelier of a Gaussian and a Matern kernel, with a width for each column.
+        ``"rough"`` is ``exp(-distance)`` in a learned linear metric, solved in overlapping cells of
+        rows. It suits large tables with fine detail, and always chooses its own `alpha`.
     alpha : float, "auto" or callable
         The lambda of Smale and Zhou (2007), which is scikit-learn's alpha over m; or a function of
         m that gives it, such as `sievefit.theory.SmaleZhou`.
     n_centers : int, optional
         The rows that carry a coefficient (Nystroem's method); all rows are still fitted. By
-        default every row of up to 4,096, and 2,048 of more.
+        default every row of up to 4,096, and 2,048 of more; for ``"rough"``, up to 262,144.
     cv, bound, n_jobs, random_state, verbose
         As for `GreedyRegressor`. ``bound="auto"`` leaves a literal fit untruncated.
     """
 
     def __init__(
         self,
-        kernel: kernels.Kernel | None = None,
+        kernel: kernels.Kernel | Literal["rough"] | None = None,
         *,
         alpha: float | str | Callable[[float], float] = "auto",
         n_centers: int | None = None,
@@ -59,10 +61,15 @@ class KernelRidgeRegressor(KernelRegressor):
         return self._is_literal() or isinstance(self.kernel, kernels.Custom)
 
     def _solver(self, training: Training) -> dict[str, Any]:
-        alpha, centers = self.alpha, self.n_centers
+        alpha = self.alpha
+        centres = None if is_auto(self.n_centers) else _checks.integer("n_centers", self.n_centers)
+        if isinstance(self.kernel, str) and self.kernel == "rough":
+            if not is_auto(alpha):
+                raise ValueError(f'kernel="rough" chooses alpha itself, so it cannot be {alpha!r}')
+            return {"rough": {"centres": centres}}
         settings: dict[str, Any] = {
             "kernel": None if self.kernel is None else kernels._checked(self.kernel)._spec(),
-            "centres": None if is_auto(centers) else _checks.integer("n_centers", centers),
+            "centres": centres,
         }
         if callable(alpha):
             settings["schedule"] = lambda m: _checks.positive("alpha(m)", alpha(m), or_zero=True)

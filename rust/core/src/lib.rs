@@ -23,6 +23,7 @@ pub mod passes;
 pub mod problem;
 pub mod relaxed;
 pub mod ridge;
+pub mod rough;
 pub mod runtime;
 pub mod sample;
 pub mod selection;

@@ -41,6 +41,7 @@ mod atoms;
 mod calibration;
 mod encoder;
 mod kernel;
+mod local;
 mod marginals;
 mod model;
 mod part;

@@ -6,6 +6,7 @@ use super::array;
 use super::atoms::Atoms;
 use super::encoder::Encoder;
 use super::kernel::KernelSum;
+use super::local::LocalSums;
 use super::series::Series;
 use crate::{Result, model, terms};
 
@@ -43,6 +44,7 @@ enum Terms {
     },
     Atoms(Atoms),
     Kernel(KernelSum),
+    Local(LocalSums),
     Series(Series),
 }
 
@@ -52,6 +54,7 @@ impl Part {
             model::Terms::Linear(linear) => Terms::Linear { slopes: linear.slopes.clone() },
             model::Terms::Atoms(atoms) => Terms::Atoms(Atoms::store(atoms)),
             model::Terms::Kernel(sum) => Terms::Kernel(KernelSum::store(sum)),
+            model::Terms::Local(sums) => Terms::Local(LocalSums::store(sums)),
             model::Terms::Series(series) => Terms::Series(Series::store(series)),
         };
         Self { encoder: Encoder::store(encoder), terms }
@@ -62,6 +65,7 @@ impl Part {
             Terms::Linear { slopes } => model::Terms::Linear(terms::Linear { slopes }),
             Terms::Atoms(atoms) => model::Terms::Atoms(atoms.restore()?),
             Terms::Kernel(sum) => model::Terms::Kernel(sum.restore()?),
+            Terms::Local(sums) => model::Terms::Local(sums.restore()?),
             Terms::Series(series) => model::Terms::Series(series.restore()),
         };
         Ok(model::Part { encoder: self.encoder.restore(), terms })

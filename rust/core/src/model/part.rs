@@ -5,7 +5,7 @@ use faer::Mat;
 use crate::Result;
 use crate::basis::Series;
 use crate::dictionary::Atoms;
-use crate::dictionary::kernel::KernelSum;
+use crate::dictionary::kernel::{KernelSum, LocalSums};
 use crate::encode::Encoder;
 use crate::terms::{Expansion, Linear};
 
@@ -14,6 +14,7 @@ pub enum Terms {
     Linear(Linear),
     Atoms(Atoms),
     Kernel(KernelSum),
+    Local(LocalSums),
     Series(Series),
 }
 
@@ -23,6 +24,7 @@ impl Terms {
             Self::Linear(terms) => terms,
             Self::Atoms(terms) => terms,
             Self::Kernel(terms) => terms,
+            Self::Local(terms) => terms,
             Self::Series(terms) => terms,
         }
     }
@@ -32,6 +34,7 @@ impl Terms {
             Self::Linear(terms) => terms,
             Self::Atoms(terms) => terms,
             Self::Kernel(terms) => terms,
+            Self::Local(terms) => terms,
             Self::Series(terms) => terms,
         }
     }

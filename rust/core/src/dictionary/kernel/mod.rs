@@ -1,6 +1,8 @@
 //! Fixed kernels K(x, u) and their nets.
 
 mod atoms;
+mod cells;
+mod local;
 pub mod net;
 mod profile;
 mod spec;
@@ -14,6 +16,8 @@ use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
 pub use atoms::Dictionary;
+pub use cells::{Cells, Layout, Scratch};
+pub use local::LocalSums;
 pub use spec::Spec;
 pub use sum::KernelSum;
 

@@ -3,7 +3,7 @@
 //! To add one, implement [`Profile`], and give it a [`Family`] and an arm in [`line`].
 
 use super::Family;
-use crate::runtime::simd::{Select, Simd, SimdBase, SimdFloat, Vector, exp, splat, tanh};
+use crate::runtime::simd::{Real, Select, Simd, SimdBase, SimdFloat, Vector, exp, splat, tanh};
 use crate::vectorize;
 
 /// The atoms in a tile. A tile holds their first coordinates, then their second, and so on.
@@ -72,6 +72,16 @@ impl Profile for Matern52 {
     }
 }
 
+/// Not a kernel: the squared distance itself.
+struct Square;
+
+impl Profile for Square {
+    #[inline(always)]
+    fn value_and_slope<S: Simd>(simd: S, square: V<S>) -> (V<S>, V<S>) {
+        (square, splat::<f64, S>(simd, 1.0))
+    }
+}
+
 struct Heaviside;
 
 impl Profile for Heaviside {
@@ -106,7 +116,7 @@ impl Profile for Ridge {
 fn sweep<P: Profile, S: Simd, const SLOPE: bool>(
     simd: S,
     x: &[f64],
-    tiles: &[f64],
+    tiles: &[impl Real],
     out: &mut [f64],
 ) {
     let lanes = V::<S>::LEN;
@@ -115,7 +125,12 @@ fn sweep<P: Profile, S: Simd, const SLOPE: bool>(
             let mut arguments = [splat::<f64, S>(simd, 0.0); UNROLL];
             for (&x, axis) in x.iter().zip(tile.chunks_exact(TILE)) {
                 for (i, argument) in arguments.iter_mut().enumerate() {
-                    let u = V::<S>::from_slice(simd, &axis[start + i * lanes..][..lanes]);
+                    let u = &axis[start + i * lanes..][..lanes];
+                    let u = V::<S>::from_fn(
+                        simd,
+                        #[inline(always)]
+                        |lane| u[lane].into(),
+                    );
                     *argument = P::add_axis::<S>(*argument, splat::<f64, S>(simd, x), u);
                 }
             }
@@ -128,12 +143,12 @@ fn sweep<P: Profile, S: Simd, const SLOPE: bool>(
     }
 }
 
-fn dispatch<P: Profile, const SLOPE: bool>(x: &[f64], tiles: &[f64], out: &mut [f64]) {
+fn dispatch<P: Profile, const SLOPE: bool>(x: &[f64], tiles: &[impl Real], out: &mut [f64]) {
     vectorize!(simd => sweep::<P, _, SLOPE>(simd, x, tiles, out));
 }
 
 /// Writes the value, or the slope, of every atom in `tiles` at the one point `x`.
-pub fn line<const SLOPE: bool>(family: Family, x: &[f64], tiles: &[f64], out: &mut [f64]) {
+pub fn line<const SLOPE: bool>(family: Family, x: &[f64], tiles: &[impl Real], out: &mut [f64]) {
     match family {
         Family::Gaussian => dispatch::<Gaussian, SLOPE>(x, tiles, out),
         Family::Matern12 => dispatch::<Matern12, SLOPE>(x, tiles, out),
@@ -143,4 +158,9 @@ pub fn line<const SLOPE: bool>(family: Family, x: &[f64], tiles: &[f64], out: &m
         Family::Ridge => dispatch::<Ridge, SLOPE>(x, tiles, out),
         Family::Custom => unreachable!("a user's kernel has no profile"),
     }
+}
+
+/// Writes the squared distance from `x` to every point in `tiles`.
+pub fn squared_distances(x: &[f64], tiles: &[impl Real], out: &mut [f64]) {
+    dispatch::<Square, false>(x, tiles, out);
 }
