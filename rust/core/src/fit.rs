@@ -8,7 +8,7 @@ use crate::sample::Extent;
 use crate::selection::Path;
 use crate::table::Schema;
 use crate::validate::Losses;
-use crate::{Result, explain, front_door, greedy, intervals, relaxed, ridge, series};
+use crate::{Result, explain, front_door, greedy, intervals, relaxed, ridge, rough, series};
 
 /// An estimator with its own settings.
 #[derive(Clone, Debug, Deserialize)]
@@ -17,6 +17,7 @@ pub enum Solver {
     Greedy(greedy::Settings),
     Relaxed(relaxed::Settings),
     Ridge(ridge::Settings),
+    Rough(rough::Settings),
     Series(series::Settings),
     Sieve(Limits),
 }
@@ -61,6 +62,7 @@ impl Solver {
             Self::Greedy(settings) => greedy::fit(problem, settings),
             Self::Relaxed(settings) => relaxed::fit(problem, settings),
             Self::Ridge(settings) => ridge::fit(problem, settings),
+            Self::Rough(settings) => rough::fit(problem, settings),
             Self::Series(settings) => series::fit(problem, settings),
             Self::Sieve(limits) => front_door::fit(problem, limits),
         }
