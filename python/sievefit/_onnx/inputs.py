@@ -39,26 +39,27 @@ def _or_else(first: Value, second: Value) -> Value:
     return first.op("IsNaN").op("Where", second, first)
 
 
-def _large_integers(reading: Reading) -> list[int]:
-    spelt = map(read_text, reading.levels.values())
-    return [each for each in spelt if isinstance(each, int) and abs(each) >= WHOLE]
+def _is_int64(name: str) -> bool:
+    level = read_text(name)
+    return isinstance(level, int | float) and level == int(level) and abs(level) <= _INT64.max
+
+
+def _has_hashes(reading: Reading) -> bool:
+    return any(hashed(name) == code for code, name in reading.levels.items())
 
 
 def _element(reading: Reading) -> int:
     """The type of a column's input."""
     if reading.version_1 and reading.categorical:
-        names = reading.levels.items()
-        is_text = not names or any(hashed(name) == code for code, name in names)
+        is_text = not reading.levels or _has_hashes(reading)
         return TensorProto.STRING if is_text else TensorProto.DOUBLE
     if reading.text:
         return TensorProto.STRING
     if reading.holds == "date":
         return TensorProto.INT64
-    if large := _large_integers(reading):
-        spelt = map(read_text, reading.levels.values())
-        whole = all(isinstance(each, int | float) and each == int(each) for each in spelt)
-        fits = min(large) > _INT64.min and max(large) <= _INT64.max
-        return TensorProto.INT64 if whole and fits else TensorProto.STRING
+    if reading.large or (reading.version_1 and _has_hashes(reading)):
+        fits = all(map(_is_int64, reading.levels.values()))
+        return TensorProto.INT64 if fits else TensorProto.STRING
     return TensorProto.DOUBLE
 
 

@@ -72,6 +72,8 @@ class Reading:
     """Whether some of its values came as text."""
     categorical: bool = field(default=False, compare=False)
     """Whether its type declared it a category."""
+    large: bool = field(default=False, compare=False)
+    """Whether some of its levels are integers too large for floats to tell apart."""
     levels: Mapping[float, str] = field(default_factory=dict, compare=False)
     """The name of each level's code."""
 

@@ -72,18 +72,20 @@ class _Census:
     """What each unpadded text means."""
     zone: str | None
     resolution: str | None
+    large: bool
 
 
 def _census(tally: Tally) -> _Census:
     rows, distinct = Counter(tally.typed), Counter(tally.typed)
     texts: dict[str, Meaning] = {}
-    zones, resolutions = set(), set(tally.resolutions)
+    zones, resolutions, large = set(), set(tally.resolutions), False
     for value, count in tally.values.items():
         if (meant := meaning(value)) is None:
             continue
         sort = SORTS[type(meant)]
         rows[sort] += count
         distinct[sort] += 1
+        large |= isinstance(meant, int) and abs(meant) >= _text.WHOLE
         if isinstance(value, str) or sort == "text":
             texts[meant if isinstance(meant, str) else value.strip()] = meant
         if isinstance(meant, datetime.datetime):
@@ -92,9 +94,8 @@ def _census(tally: Tally) -> _Census:
             resolutions.add("us" if meant.microsecond else "D" if whole_day else "s")
     names = tally.zones | {zone_name(zone) for zone in zones if zone}
     zone = SEVERAL_ZONES if len(names) > 1 else next(iter(names), None)
-    return _Census(
-        rows, distinct, texts, zone, max(resolutions, key=_RESOLUTIONS.index, default=None)
-    )
+    resolution = max(resolutions, key=_RESOLUTIONS.index, default=None)
+    return _Census(rows, distinct, texts, zone, resolution, large)
 
 
 def _is_verbatim(texts: dict[str, Meaning]) -> bool:
@@ -175,6 +176,7 @@ def decide(name: str, tally: Tally, declared: bool, final: bool) -> Reading:
         resolution=census.resolution if holds == "date" else None,
         text=bool(census.texts),
         categorical=tally.categorical,
+        large=use == "levels" and census.large,
     )
 
 
