@@ -1,11 +1,14 @@
 """Rows from memory maps, Parquet files and iterables of batches."""
 
+import datetime
 import tracemalloc
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pyarrow.dataset
+import pyarrow.parquet
 import pytest
 from problems import base, every_estimator, fitted, fitted_to_frame, mixed, rmse
 
@@ -155,3 +158,86 @@ def test_ctrl_c_between_batches_is_not_swallowed():
 
     with pytest.raises(KeyboardInterrupt):
         GreedyRegressor().fit(type("Source", (), {"__iter__": lambda _: interrupted()})())
+
+
+def quick(**parameters):
+    return GreedyRegressor(max_terms=20, n_members=1, **parameters)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [True, False],
+        [0.5, 2.25],
+        [3, 2**40],
+        ["a b/c", "7"],
+        ["01", "1"],
+        [datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)],
+        pd.Categorical([3, 4]),
+    ],
+    ids=str,
+)
+def test_hive_keys_keep_their_meaning(tmp_path, keys):
+    which = np.arange(600) % 2
+    table = pd.DataFrame({"a": X[:, 0], "k": pd.Series(keys).array[which], "y": X[:, 0] + which})
+    table.to_parquet(tmp_path / "pandas", partition_cols=["k"])
+    model, expected = quick().fit(tmp_path / "pandas", "y"), quick().fit(table, "y")
+    assert model._state.columns.described() == expected._state.columns.described()
+    np.testing.assert_allclose(model.predict(table), table.y, atol=0.01)
+
+
+def test_polars_partitions_and_one_file_among_them(tmp_path):
+    table = pl.DataFrame(
+        {"run": np.arange(600) % 3, "a": X[:, 0], "y": X[:, 0] + np.arange(600) % 3}
+    )
+    table.write_parquet(tmp_path / "polars", partition_by="run")
+    np.testing.assert_allclose(
+        quick().fit(tmp_path / "polars", "y").predict(table), table["y"], atol=0.01
+    )
+    (tmp_path / "run=3").mkdir()
+    table.drop("run").write_parquet(tmp_path / "run=3" / "part")
+    assert quick().fit(tmp_path / "run=3" / "part", "y").feature_names_in_.tolist() == ["a"]
+
+
+@pytest.mark.parametrize("opened", [str, pyarrow.dataset.dataset])
+def test_types_may_drift_between_files(tmp_path, opened):
+    values = [[None] * 200, list(range(200)), [*map(str, 200 * X[:199, 0]), "?"]]
+    for k, column in enumerate(values):
+        part = pyarrow.table({"a": column, "y": y[200 * k :][:200]})
+        pyarrow.parquet.write_table(part, tmp_path / f"{k}.parquet")
+    whole = {"a": [value for column in values for value in column]}
+    expected = quick().fit(whole, y).predict(whole)
+    assert np.array_equal(quick().fit(opened(tmp_path), "y").predict(whole), expected)
+
+
+def test_a_column_that_only_later_files_have_is_not_dropped(tmp_path):
+    pd.DataFrame({"a": X[:, 0], "y": y}).to_parquet(tmp_path / "1.parquet")
+    pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "y": y}).to_parquet(tmp_path / "2.parquet")
+    with pytest.raises(ValueError, match=r"2\.parquet: the rows before it lack the columns 'b'"):
+        quick().fit(tmp_path, "y")
+
+
+def test_files_are_predicted_in_the_order_of_their_numbers(tmp_path):
+    table = pd.DataFrame(X, columns=list("abc"))
+    for k in range(12):
+        table[50 * k :][:50].to_parquet(tmp_path / f"part.{k}.parquet")
+    model = quick().fit(table, y)
+    np.testing.assert_allclose(model.predict(tmp_path), model.predict(table), atol=1e-9)
+
+
+def test_only_a_misleading_first_batch_costs_a_pass():
+    words = np.array([["a"], ["b"]], dtype=object)[np.arange(600) % 2]
+    steady, drifting = Batches(np.c_[X, words], y), Batches(np.c_[X, X[:, :1].astype(object)], y)
+    drifting.arrays[0][-1, -1] = "?"
+    for batches, passes in [(steady, 1), (drifting, 2)]:
+        expected = quick().fit(*batches.arrays).predict(batches.arrays[0])
+        assert np.array_equal(quick().fit(batches).predict(batches.arrays[0]), expected)
+        assert batches.passes == passes
+
+
+def test_groups_are_the_same_in_any_type():
+    groups = np.arange(600) % 7
+    spelt = [groups[:200], groups[200:400].astype(float), [f" {g}" for g in groups[400:]]]
+    batches = [(X[200 * k :][:200], y[200 * k :][:200], None, g) for k, g in enumerate(spelt)]
+    expected = quick().fit(X, y, groups=groups).predict(X)
+    assert np.array_equal(quick().fit(batches).predict(X), expected)

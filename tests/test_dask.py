@@ -3,9 +3,11 @@
 import os
 import pickle
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from problems import base, every_estimator, fitted, fitted_to_frame, mixed
@@ -81,3 +83,41 @@ def test_a_worker_may_die_mid_fit(client, tmp_path):
     found = SeriesRegressor(**series).fit(lazy, y).predict(X)
     assert (tmp_path / "died").exists()
     np.testing.assert_allclose(found, SeriesRegressor(**series).fit(X, y).predict(X), atol=1e-9)
+
+
+def labelled():
+    table = pd.DataFrame({"a": X[:, 0], "k": np.arange(600) % 3, "key": np.arange(600) * 7 % 50})
+    return table.assign(y=table.a + 10 * table.k)
+
+
+def merged(lazy):
+    other = dd.from_pandas(pd.DataFrame({"key": range(50), "z": 1.0}), npartitions=2)
+    return lazy.merge(other, on="key", broadcast=False)
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "distributed"])
+@pytest.mark.parametrize("change", [merged, lambda lazy: lazy.shuffle("key")])
+def test_rows_stay_paired_through_a_shuffle(client, scheduler, change):
+    table, model = labelled(), GreedyRegressor(max_terms=4, n_members=1)
+    with dask.config.set(scheduler=client if scheduler == "distributed" else scheduler):
+        method = "p2p" if scheduler == "distributed" else "disk"
+        with dask.config.set({"dataframe.shuffle.method": method}):
+            lazy = change(dd.from_pandas(table, npartitions=3))
+            for arguments in [(lazy[["a", "k"]], lazy["y"]), (lazy[["a", "k", "y"]], "y")]:
+                np.testing.assert_allclose(model.fit(*arguments).predict(table), table.y, atol=0.01)
+            assert model.score(lazy[["a", "k"]], lazy["y"]) > 0.9999
+            with pytest.warns(UserWarning, match="persist"):
+                unordered = model.predict(lazy)
+            np.testing.assert_allclose(np.sort(unordered.compute()), np.sort(table.y), atol=0.01)
+            fixed = lazy.persist()
+            np.testing.assert_allclose(model.predict(fixed).compute(), fixed.y.compute(), atol=0.01)
+
+
+def test_views_of_one_parquet_folder(tmp_path):
+    table = labelled()
+    dd.from_pandas(table, npartitions=6).to_parquet(tmp_path)
+    lazy = dd.read_parquet(tmp_path)
+    with dask.config.set(scheduler="threads"):
+        model = GreedyRegressor(max_terms=4).fit(lazy.drop(columns="y"), lazy["y"])
+        np.testing.assert_allclose(model.predict(lazy).compute(), table.y, atol=0.01)
+        np.testing.assert_allclose(model.effect(lazy, "k").mean, model.effect(table, "k").mean)

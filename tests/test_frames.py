@@ -82,7 +82,8 @@ def test_an_unseen_level_acts_as_missing(make):
     unseen, missing = (
         FRAME.assign(colour=level, shop=shop) for level, shop in [("teal", 77), (None, np.nan)]
     )
-    assert np.array_equal(*map(fitted_to_frame(make).predict, (unseen, missing)))
+    with pytest.warns(UserWarning, match="no row has a level of column '(colour|shop)'"):
+        assert np.array_equal(*map(fitted_to_frame(make).predict, (unseen, missing)))
 
 
 @accurate_estimators

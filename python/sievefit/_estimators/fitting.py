@@ -57,8 +57,8 @@ def _named_columns(training: Training, models: list[_sievefit.Model]) -> Columns
 def _with_less_time(settings: dict[str, Any], spent: float) -> dict[str, Any]:
     """A solver's settings, with some of any `max_time` among them already spent."""
     less = {k: _with_less_time(v, spent) if isinstance(v, dict) else v for k, v in settings.items()}
-    if less.get("max_time") is not None:
-        less["max_time"] = max(less["max_time"] - spent, 1e-9)
+    if settings.get("max_time") is not None:
+        less["max_time"] = max(settings["max_time"] - spent, 1e-9)
     return less
 
 

@@ -42,7 +42,8 @@ def _readings(columns: Columns) -> Iterator[str]:
 
 
 def _output(model: Model, report: dict[str, Any], columns: Columns) -> Iterator[str]:
-    state, path = model.state(), report["path"]
+    state: Any = model.state()
+    path = report["path"]
     parts = []
     for part in state["sum"]["parts"]:
         ((kind, terms),) = part["terms"].items()

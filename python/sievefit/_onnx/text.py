@@ -31,7 +31,7 @@ def _pieces(text: Value, delimiter: str, splits: int) -> list[Value]:
     outputs = [graph.fresh(f"v{len(graph.nodes)}") for _ in range(2)]
     settings = {"delimiter": delimiter} if delimiter else {}
     graph.nodes.append(
-        onnx.helper.make_node("StringSplit", [padded.name], outputs, maxsplit=splits, **settings)  # type: ignore[arg-type]
+        onnx.helper.make_node("StringSplit", [padded.name], outputs, maxsplit=splits, **settings)
     )
     rows = Value(graph, outputs[0]).op("Slice", *(graph.constant([k], np.int64) for k in (0, -1)))
     return [rows.op("Gather", graph.constant(k, np.int64), axis=1) for k in range(splits + 1)]

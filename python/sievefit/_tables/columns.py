@@ -109,12 +109,13 @@ class Columns:
         given, ours = table.labels, self.labels
         if given is not None and ours is not None and given != ours:
             has_names = any(isinstance(label, str) for label in given)
-            if _are_positions(ours) and not self.named:
-                by_label = not has_names or set(ours) <= set(map(str, given))
+            if set(ours) <= set(map(str, given)):
+                by_label = True
+            elif self.named:
+                by_label = has_names
             else:
-                by_label = has_names or not _are_positions(given)
-                by_label &= has_names or not self.named or not set(ours).isdisjoint(map(str, given))
-                by_label |= set(ours) <= set(map(str, given))
+                # The labels 0, 1, 2 and so on say no more than an array does.
+                by_label = not (_are_positions(given) or (has_names and _are_positions(ours)))
             if by_label:
                 return places_of(ours, given, "X lacks columns seen in fit:")
         if table.width != len(self.readings):
@@ -172,10 +173,10 @@ class Columns:
             X = dict(X.items())
         table = as_table(X)
         places = self.places(table, owner)
-        if 0 < table.rows <= _FEW_ROWS and self._takes_cells and codes is None:
-            if (rows := table.cells()) is not None:
-                pairs = [*zip(self._cell_readers, (places[k] for k in self.sources), strict=True)]
-                return np.array([[read(row[k]) for read, k in pairs] for row in rows])
+        is_short = 0 < table.rows <= _FEW_ROWS and self._takes_cells and codes is None
+        if is_short and (rows := table.cells()) is not None:
+            pairs = [*zip(self._cell_readers, (places[k] for k in self.sources), strict=True)]
+            return np.array([[read(row[k]) for read, k in pairs] for row in rows])
         if self._takes_floats and (block := table.block) is not None:
             block = block if isinstance(places, range) else block[:, places]
             if self._is_ready(block):

@@ -1,5 +1,6 @@
 """Dask arrays and data frames: workers sum their partitions, and only sums reach the client."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +19,8 @@ from sievefit._tables.values import Floats
 
 _Partial = tuple[Reduction, Findings]
 _FAN_IN = 4
+# The steps of a Dask frame that leave rows in the order of their arrival.
+_UNORDERED = ("DiskShuffle", "P2PShuffle", "HashJoinP2P")
 # A partition's rows are numbered from its index times this, which keeps them in order.
 _ROWS_PER_PARTITION = 1 << 32
 
@@ -59,7 +62,9 @@ def partitions(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Layout,
         raise ValueError("fit requires y to be passed, but the target y is None")
     X = _by_rows(X)
     if is_column_names(y):
-        return Layout(y, sample_weight, groups), example(X), _delayed(X)
+        if isinstance(X, da.Array):
+            raise TypeError("y names columns, so X must be a data frame, not a Dask array")
+        return Layout(y, sample_weight, groups), example(X), _delayed(X.optimize())
     given = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
     lined = {name: _lined_up(each, X, name) for name, each in given.items() if each is not None}
     parts = {name: _delayed(each) for name, each in lined.items()}
@@ -118,11 +123,24 @@ class DaskSource:
         return sums  # type: ignore[no-any-return]
 
 
+def _order_varies(frame: Any) -> bool:
+    steps = frame.optimize(fuse=False).expr.walk()
+    return any(type(step).__name__ in _UNORDERED for step in steps)
+
+
 def lazily(method: Callable[[Any], Any], shape: tuple[int, ...], X: Any) -> Any:
     """A Dask array of `method` on each partition of `X`. `shape` is that of one row's result."""
     X = _by_rows(X)
-    parts = _delayed(X)
-    lengths = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * len(parts)
+    is_array = isinstance(X, da.Array)
+    if not is_array and _order_varies(X):
+        warnings.warn(
+            "Dask shuffles the rows of X into a new order each time that it computes them, so "
+            "these results may not line up with them; pass X.persist(), whose order is fixed",
+            stacklevel=5,
+        )
+    # A frame is optimised as it is when computed, so that the two can share their work.
+    parts = _delayed(X if is_array else X.optimize())
+    lengths = X.chunks[0] if is_array else (np.nan,) * len(parts)
     shared = dask.delayed(partial(method), traverse=False)
     blocks = [
         da.from_delayed(shared(part), (length, *shape), meta=np.empty((0, *shape)))
@@ -135,7 +153,7 @@ def _scored(
     predict: Callable[[Any], Any], layout: Layout, batch: Any
 ) -> tuple[Floats, Floats, Floats]:
     table, y, sample_weight, _ = layout.parts(batch)
-    weight = weights(1.0 if sample_weight is None else sample_weight, table.rows)
+    weight: Any = weights(1.0 if sample_weight is None else sample_weight, table.rows)
     return targets(y)[0], predict(table), np.ravel(weight)
 
 

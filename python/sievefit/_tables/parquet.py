@@ -51,7 +51,7 @@ def _pandas_types(schema: Any) -> dict[str, str]:
 
 
 def _tables(fragment: Any, schema: Any | None, keys: dict[str, Any]) -> Iterator[Any]:
-    """A file's rows. `schema` is its dataset's, if the user made one. A pandas index is left out."""
+    """A file's rows, without any pandas index. `schema` is that of the user's own dataset."""
     own = fragment.physical_schema
     if schema is not None:
         # pyarrow would fill a column that a file lacks with nulls.

@@ -43,9 +43,12 @@ class Source:
 
     def reduce(self, sums: Reduction) -> Reduction:
         for rows, block in blocks(self.X):
-            others: Any = (None if each is None else each[rows] for each in self.others)
+            weights, keys = (None if each is None else each[rows] for each in self.others[1:])
             try:
-                sums.add((self.columns.matrix(block, "the model"), *others), self.n_jobs)
+                sums.add(
+                    (self.columns.matrix(block, "the model"), self.others[0][rows], weights, keys),
+                    self.n_jobs,
+                )
             except ValueError as error:
                 raise ValueError(f"the rows from {rows.start}: {error}") from error
         return sums

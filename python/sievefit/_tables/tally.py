@@ -78,7 +78,7 @@ class _Census:
 def _census(tally: Tally) -> _Census:
     rows, distinct = Counter(tally.typed), Counter(tally.typed)
     texts: dict[str, Meaning] = {}
-    zones, resolutions, large = set(), set(tally.resolutions), False
+    zones, resolutions, large = {}, set(tally.resolutions), False
     for value, count in tally.values.items():
         if (meant := meaning(value)) is None:
             continue
@@ -89,10 +89,11 @@ def _census(tally: Tally) -> _Census:
         if isinstance(value, str) or sort == "text":
             texts[meant if isinstance(meant, str) else value.strip()] = meant
         if isinstance(meant, datetime.datetime):
-            zones.add(meant.tzinfo if meant.tzinfo.__hash__ else zone_name(meant.tzinfo))
+            # Few zones serve many values, and not all can be hashed.
+            zones[repr(meant.tzinfo)] = meant.tzinfo
             whole_day = meant.time() == datetime.time()
             resolutions.add("us" if meant.microsecond else "D" if whole_day else "s")
-    names = tally.zones | {zone_name(zone) for zone in zones if zone}
+    names = tally.zones | {zone_name(zone) for zone in zones.values() if zone}
     zone = SEVERAL_ZONES if len(names) > 1 else next(iter(names), None)
     resolution = max(resolutions, key=_RESOLUTIONS.index, default=None)
     return _Census(rows, distinct, texts, zone, resolution, large)
