@@ -57,7 +57,8 @@ def waterfall(
     low, high = min(baseline, ends.min()), max(baseline, ends.max())
     width = (high - low) or 1
     axes.set_yticks(places, names)
-    axes.set_xlim(low - 0.05 * width, high + 0.22 * width)
+    axes.set_xlim(low - 0.05 * width, high + 0.3 * width)
+    axes.locator_params(axis="x", nbins=4)
     axes.set(ylim=(len(steps) - 0.4, -0.6), xlabel=short(model._state.outputs[output]))
     return figure
 

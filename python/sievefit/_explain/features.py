@@ -15,6 +15,9 @@ Shape: TypeAlias = Literal["bump", "gate", "ridge"]
 
 # The levels that a phrase names.
 _NAMED = 4
+# The usual values of a feature of unit variance.
+_STANDARD = np.linspace(-1.5, 1.5, 13)[:, None]
+_FLAG = np.array([[0.0], [1.0]])
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,18 @@ class Input:
     labels: list[str]
     phrase: Callable[[Shape, Axes], str]
     """Where a factor is high."""
+    usual: Reals | None
+    """Rows of features that span the column's usual values; None for a raw column."""
     rate: float = 1
     """How fast the first feature moves with the column, in the middle of its range."""
+
+    def sway(self, shape: Shape, axes: Axes) -> float:
+        """How much the column matters to a term: about one if it decides it."""
+        if self.usual is None:
+            return 1
+        if shape == "ridge":
+            return float(np.ptp(self.usual[:, axes.features] @ axes.scales)) / 2
+        return float(np.ptp(axes.strengths(shape, self.usual)))
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -68,12 +81,15 @@ def _numeric(reading: Reading, curve: tuple[Reals, Reals] | None) -> Input:
         relation = "near" if shape == "bump" else ">" if scale > 0 else "<"
         reach = (at(centre + 1 / abs(scale)) - at(centre - 1 / abs(scale))) / 2
         softness = f" (+- {labels.span(reading, reach)})" if reach > 0 else ""
-        return f"{name} {relation} {labels.value(reading, at(centre))}{softness}"
+        place = at(centre)
+        if reading.holds == "date" and not reading.zone and reach > labels.DAY:
+            place = round(place / labels.DAY) * labels.DAY
+        return f"{name} {relation} {labels.value(reading, place)}{softness}"
 
     if curve is None:
-        return Input(name, [name], phrase)
+        return Input(name, [name], phrase, None)
     z, x = (np.diff(each[len(each) // 2 - 1 :][:2])[0] for each in curve)
-    return Input(name, [name], phrase, float(z / x))
+    return Input(name, [name], phrase, _STANDARD, float(z / x))
 
 
 def _curve(spline: view.Spline) -> tuple[Reals, Reals]:
@@ -87,10 +103,10 @@ def _curve(spline: view.Spline) -> tuple[Reals, Reals]:
 
 def _missing(name: str) -> Input:
     def phrase(shape: Shape, axes: Axes) -> str:
-        known, missing = axes.strengths(shape, np.array([[0.0], [1.0]]))
+        known, missing = axes.strengths(shape, _FLAG)
         return f"[{name} is {'missing' if missing > known else 'known'}]"
 
-    return Input(name, [f"[{name} is missing]"], phrase)
+    return Input(name, [f"[{name} is missing]"], phrase, _FLAG)
 
 
 def _circle(reading: Reading, period: float) -> Input:
@@ -103,7 +119,7 @@ def _circle(reading: Reading, period: float) -> Input:
         return f"{reading.name} near {labels.span(reading, peak)} {of_period}"
 
     names = [f"{kind}({reading.name}) {of_period}" for kind in ("cos", "sin")]
-    return Input(reading.name, names, phrase)
+    return Input(reading.name, names, phrase, z)
 
 
 def _levels(reading: Reading, levels: view.Levels) -> Input:
@@ -127,7 +143,8 @@ def _levels(reading: Reading, levels: view.Levels) -> Input:
         return f"{name} scored from {names[known.argmin()]} up to {names[known.argmax()]}"
 
     indicators = [f"[{name} = {names[row]}]" for row in levels["indicated"]]
-    return Input(name, [*indicators, *map(learned, table.T[len(indicators) :])], phrase)
+    others = map(learned, table.T[len(indicators) :])
+    return Input(name, [*indicators, *others], phrase, table)
 
 
 def described(reading: Reading, transform: view.Transform) -> Input:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sievefit._tables.reading import Reading
 
-_DAY = 86_400
+DAY = 86_400
 
 
 def level(reading: Reading, code: float) -> str:
@@ -26,7 +26,7 @@ def span(reading: Reading, x: float) -> str:
     """A difference between two of the column's values."""
     if reading.holds not in ("date", "duration", "clock"):
         return number(x, 2)
-    units = (("days", _DAY), ("h", 3600), ("min", 60))
+    units = (("days", DAY), ("h", 3600), ("min", 60))
     unit, seconds = next((each for each in units if abs(x) >= 2 * each[1]), ("s", 1))
     return f"{number(x / seconds, 3)} {unit}"
 

@@ -14,6 +14,9 @@ from sievefit._files.view import Reals
 
 # The terms that a prompt shows.
 _SHOWN = 40
+# The most factors that a term names, and the sway below which one goes unnamed.
+_FACTORS = 4
+_FAINT = 0.25
 
 
 class Table(list[dict[str, Any]]):
@@ -60,20 +63,25 @@ class _Features:
     def atom(
         self, kind: str, shape: Shape, coefficient: float, axes: tuple[Any, Reals, Reals]
     ) -> _Term:
-        """`axes` has the features, scales and centres. The sharpest factor comes first."""
+        """`axes` has the features, scales and centres. The factors that matter most are named."""
         used, scales, centres = axes
-        order = np.argsort(-np.abs(scales), kind="stable").tolist()
         groups: dict[int, list[int]] = {}
-        for at in order:
-            groups.setdefault(self.places[used[at]][0], []).append(at)
-        phrases = [
-            self.inputs[k].phrase(
-                shape, Axes([self.places[used[at]][1] for at in own], scales[own], centres[own])
-            )
+        for at, feature in enumerate(used):
+            groups.setdefault(self.places[feature][0], []).append(at)
+        factors = {
+            k: Axes([self.places[used[at]][1] for at in own], scales[own], centres[own])
             for k, own in groups.items()
-        ]
+        }
+        sways = {k: self.inputs[k].sway(shape, factor) for k, factor in factors.items()}
+        ranked = sorted(sways, key=lambda k: -sways[k])
+        # Every factor of a gate is a condition, however rarely it fails.
+        least = 0 if shape == "gate" else _FAINT * min(1, max(sways.values(), default=0))
+        named = [k for k in ranked[:_FACTORS] if sways[k] >= least]
+        phrases = [self.inputs[k].phrase(shape, factors[k]) for k in named]
         text = (" + " if shape == "ridge" else " and ").join(phrases)
-        return _Term(kind, coefficient, [used[at] for at in order], text)
+        if rest := len(ranked) - len(named):
+            text += f" ({rest} more)"
+        return _Term(kind, coefficient, [used[at] for k in ranked for at in groups[k]], text)
 
 
 def _linear(z: _Features, linear: view.Linear) -> Iterator[_Term]:
