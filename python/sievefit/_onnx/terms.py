@@ -9,6 +9,7 @@ import numpy as np
 
 from sievefit._files import view
 from sievefit._onnx.graph import Value
+from sievefit._onnx.rough import local
 
 
 def _total(values: list[Value]) -> Value:
@@ -108,6 +109,7 @@ _BUILDERS: dict[str, Callable[[list[Value], Any], Iterator[Value]]] = {
     "linear": _linear,
     "atoms": _atoms,
     "kernel": _kernel,
+    "local": local,
     "series": _series,
 }
 
