@@ -4,7 +4,7 @@ use faer::Mat;
 
 use super::by_blocks;
 use super::tuning::{
-    GROUPS_PER_TERM, NOISE_FEATURES, NOISE_FLOOR, NOISE_LEVELS, NOISE_ROWS, NOISE_TERMS,
+    DITHER, GROUPS_PER_TERM, NOISE_FEATURES, NOISE_FLOOR, NOISE_LEVELS, NOISE_ROWS, NOISE_TERMS,
     ROWS_PER_TERM, TIME_SHARE,
 };
 use crate::encode::{Encoder, Input, Transform, Warp};
@@ -13,6 +13,7 @@ use crate::linalg::column;
 use crate::model::{Model, NoiseScale, Sum, with_column};
 use crate::objective::Loss;
 use crate::problem::{Bound, Limits, Problem, Task};
+use crate::runtime::mix;
 use crate::sample::Split;
 use crate::table::{Batch, Column, Kind, Matrix, pick};
 use crate::validate::HeldOut;
@@ -58,6 +59,12 @@ pub fn fit(
     let scorer = problem.scorer()?.adapted(held_out);
     let root = |(&row, &prediction): (&usize, &f64)| scorer.loss(row, prediction).sqrt().sqrt();
     let mut roots: Vec<f64> = rows.iter().zip(&predictions).map(root).collect();
+    // A prediction that leaves one row out moves against that row's `y`, by a hair that the noise
+    // model could read. Dither hides it.
+    let dither = DITHER * (roots[..held].iter().sum::<f64>() / held as f64).powi(2);
+    for (prediction, &row) in predictions.iter_mut().zip(&rows) {
+        *prediction += dither * (mix(row as u64 + 1) as f64 / u64::MAX as f64 - 0.5);
+    }
     // Residuals on rows that the model saw have the right pattern but are too small.
     let (unseen, seen) = roots.split_at_mut(held);
     for roots in [unseen, seen] {

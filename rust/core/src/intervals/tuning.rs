@@ -11,6 +11,8 @@ pub const NOISE_TERMS: usize = 32;
 pub const NOISE_FEATURES: usize = 32;
 /// A category with more levels would let it memorise residuals.
 pub const NOISE_LEVELS: usize = 16;
+/// The range of the dither on its predictions, in typical residuals: more than a row's leverage.
+pub const DITHER: f64 = 0.5;
 /// Its least root, against a mean of one: no row is trusted to have under an eighth of the noise.
 pub const NOISE_FLOOR: f64 = 0.35;
 

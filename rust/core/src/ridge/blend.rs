@@ -22,9 +22,12 @@ fn gain(scorer: &Scorer, ours: &HeldOut, rival: &HeldOut) -> f64 {
     let pair = |(i, prediction)| Some((loss(i, prediction), loss(i, rival.get(i)?)));
     let mut losses: Vec<_> = ours.iter().filter_map(pair).collect();
     losses.sort_by(|a, b| (a.0 - a.1).total_cmp(&(b.0 - b.1)));
+    // Where only some rows are held out, their gain is a guess at that of all.
+    let unheld = 1.0 - losses.len() as f64 / scorer.sample.rows() as f64;
+    let doubt = unheld * scorer.compare(ours, rival).error * scorer.sample.independent_rows();
     let counted = losses.into_iter().skip(LUCKY_ROWS);
     let (ours, rival) = counted.fold((0.0, 0.0), |sums, row| (sums.0 + row.0, sums.1 + row.1));
-    scorer.sample.independent_rows() * (rival / ours).ln()
+    (scorer.sample.independent_rows() * (rival / ours).ln() - doubt).max(0.0)
 }
 
 /// Blends `found`, all but its risk, with the linear fit. Returns whether that changed it.

@@ -29,6 +29,8 @@ pub const EXACT_ROWS: usize = 4096;
 const CENTRES: usize = 2048;
 /// A square matrix of this side takes 2 GB, and a fit holds three.
 const MOST_CENTRES: usize = 1 << 14;
+/// With more widths than rows, few of them are in use, and the blend has guarded against the rest.
+const MOST_STRETCH: f64 = 1.15;
 /// The least capacity of the working sample.
 const SAMPLE: usize = 1 << 16;
 
@@ -123,7 +125,17 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         found.risk = sample.squared_error(&sample.predict(problem.context, &sum, sample.rows())?);
     }
 
-    let Solution { terms, trend, noise, risk, held_out, passes } = found;
+    let Solution { terms, trend, noise, risk, mut held_out, passes } = found;
+    if spec.is_none_or(Spec::is_open) && !terms.coefficients.is_empty() {
+        // The widths were fitted to the rows that are left out, which hides about one row's error
+        // for each (Akaike, 1974).
+        let stretch = (1.0 + prior.kernel.scales.len() as f64 / sample.independent_rows())
+            .sqrt()
+            .min(MOST_STRETCH);
+        let stretched =
+            |(i, value): (usize, f64)| (i, sample.y[i] + stretch * (value - sample.y[i]));
+        held_out = held_out.iter().map(stretched).collect();
+    }
     let used = terms.coefficients.len();
     let sum = frame.sum(&trend, (used > 0).then_some(Terms::Kernel(terms)));
     let mut path = Path::default();
