@@ -2,10 +2,15 @@
 
 mod rough;
 mod stack;
+mod tuning;
 
 use serde_json::json;
 
 use self::stack::{Stack, stack};
+use self::tuning::{
+    MANY_ROWS, PROBE_COST, PROBE_ROWS, PROBE_TERMS, PROBE_VALUES, RIDGE_ROWS, RIDGE_VALUES,
+    SERIES_LEAD,
+};
 use crate::encode::Warp;
 use crate::model::Sum;
 use crate::problem::{Fit, Limits, Problem};
@@ -13,19 +18,6 @@ use crate::selection::Stop;
 use crate::table::Kind;
 use crate::validate::HeldOut;
 use crate::{Result, greedy, ridge, series};
-
-/// The rows and terms of a probe.
-const PROBE_ROWS: usize = 2048;
-const PROBE_TERMS: usize = 48;
-/// The series runs in full if its probe's risk is at most this share of the greedy probe's. At
-/// equal probes the greedy solver, which gains more from averaging and size, ends ahead.
-const SERIES_LEAD: f64 = 0.75;
-/// From this many rows the series may trail by as much: it is cheap beside the greedy solver, and
-/// noise can hide from a probe what the rows will resolve.
-const MANY_ROWS: usize = 50_000;
-/// Kernel ridge is exact up to this many rows, and cheap up to this many values.
-const RIDGE_ROWS: usize = 2000;
-const RIDGE_VALUES: usize = 40_000;
 
 pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     let (sample, scorer) = (problem.sample()?, problem.scorer()?);
@@ -42,10 +34,18 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     let mut fits: Vec<(&str, Fit)> = Vec::new();
     let mut tried = Vec::new();
 
+    // The probes cost a multiple of what reading and encoding the rows has, if those are few.
+    let probe_rows = rows.min(PROBE_ROWS).min(PROBE_VALUES / sample.columns.len());
+    let spent = || problem.started.elapsed().as_secs_f64() * probe_rows as f64 / rows as f64;
+    let leisure = limits.max_time.is_none() || problem.time_left(limits) > PROBE_COST * spent();
     // Only the greedy solver has Huber's loss, and a series needs a term for its constant.
-    if problem.task.loss == crate::objective::Loss::Squared && cap > 1 && sample.folds.count() > 0 {
+    if problem.task.loss == crate::objective::Loss::Squared
+        && cap > 1
+        && sample.folds.count() > 0
+        && leisure
+    {
         let left = problem.time_left(limits);
-        let probe = problem.on(sample.select(&(0..rows.min(PROBE_ROWS)).collect::<Vec<_>>()));
+        let probe = problem.on(sample.select(&(0..probe_rows).collect::<Vec<_>>()));
         let terms = Some(PROBE_TERMS.min(cap));
         let probes = [
             series(&probe, terms)?,
@@ -63,7 +63,7 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
         let lead = if rows < MANY_ROWS { SERIES_LEAD } else { 1.0 / SERIES_LEAD };
         let promising = plane || risks[0] <= lead * risks[1];
         let all_rows = problem.extent()?.rows as f64;
-        if promising && affords(5.0 + 0.5 * all_rows / PROBE_ROWS as f64) {
+        if promising && affords(5.0 + 0.5 * all_rows / probe_rows as f64) {
             fits.push(("series", series(problem, max_terms)?));
         } else {
             let why = if promising {

@@ -2,17 +2,11 @@
 
 use faer::Mat;
 
+use super::tuning::{ENTRY_FEE, PRIOR_ROWS, STEPS};
 use crate::linalg::{apply, product};
 use crate::problem::Fit;
 use crate::runtime::simd::dot;
 use crate::validate::Scorer;
-
-/// Weights are multiples of one over this.
-const STEPS: usize = 10;
-/// Each fit in the average must lower the risk by this share, to repay its terms.
-const ENTRY_FEE: f64 = 0.01;
-/// The pull towards equal weights, in rows: few rows cannot tell close fits apart.
-const PRIOR_ROWS: f64 = 80.0;
 
 pub struct Stack {
     pub weights: Vec<f64>,

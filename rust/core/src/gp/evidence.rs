@@ -5,6 +5,7 @@
 
 use faer::{Mat, MatRef};
 
+use super::tuning::{MOST_WIDTHS, NARROWNESS};
 use crate::dictionary::kernel::{Dictionary, Family, Kernel};
 use crate::linalg::{Cholesky, add_outer, add_product, apply, panels, product, triangular_gram};
 use crate::passes::kernel_sums::Rows;
@@ -14,10 +15,6 @@ use crate::{Result, ensure};
 
 /// The least noise: below it, rounding swamps the covariance's small eigenvalues.
 pub const LEAST_NOISE: f64 = 1e-12;
-/// With more features than this, all share one width.
-const MOST_WIDTHS: usize = 256;
-/// The cost, in nats, of each unit of inverse width. It switches off columns that barely help.
-const NARROWNESS: f64 = 1.0;
 
 /// The covariance `K + trend * basis basis' + diag(noise / weights)`, up to a factor.
 #[derive(Clone, Debug)]

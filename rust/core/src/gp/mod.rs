@@ -1,6 +1,7 @@
 //! The Gaussian process that the kernel solvers share: its trend, likelihood and widths.
 
-mod climb;
 pub mod evidence;
+mod newton;
 pub mod search;
 pub mod trend;
+mod tuning;

@@ -9,6 +9,18 @@ use faer::{Mat, MatMut, MatRef, Par};
 
 use super::column_mut;
 
+/// Shares of a diagonal that cure what rounding has left indefinite.
+const JITTERS: [f64; 9] = [0.0, 1e-14, 1e-13, 1e-12, 1e-11, 1e-9, 1e-7, 1e-5, 1e-3];
+
+/// The first success of `attempt` with a share of the diagonal in `shares`, the least first.
+pub fn with_jitter<T>(
+    shares: std::ops::RangeInclusive<f64>,
+    attempt: impl FnMut(f64) -> crate::Result<Option<T>>,
+) -> crate::Result<Option<T>> {
+    let allowed = JITTERS.into_iter().filter(|share| shares.contains(share));
+    allowed.map(attempt).find_map(Result::transpose).transpose()
+}
+
 /// The lower triangular `L` with `L L' = G`.
 #[derive(Clone, Debug)]
 pub struct Cholesky {
@@ -28,17 +40,16 @@ impl Cholesky {
     }
 
     /// Factors `gram + diag(ridge)`. Where rounding leaves that indefinite, the diagonal is
-    /// raised by the least share, in steps of a hundredfold, that cures it.
+    /// raised by the least share that cures it.
     pub fn ridged(gram: MatRef<f64>, ridge: impl Fn(usize) -> f64) -> crate::Result<Self> {
-        [0.0, 1e-13, 1e-11, 1e-9, 1e-7, 1e-5, 1e-3]
-            .into_iter()
-            .find_map(|share| {
-                let mut lower = gram.to_owned();
-                for j in 0..lower.nrows() {
-                    lower[(j, j)] = lower[(j, j)] * (1.0 + share) + ridge(j);
-                }
-                Self::new(lower)
-            })
+        let attempt = |share: f64| {
+            let mut lower = gram.to_owned();
+            for j in 0..lower.nrows() {
+                lower[(j, j)] = lower[(j, j)] * (1.0 + share) + ridge(j);
+            }
+            Ok(Self::new(lower))
+        };
+        with_jitter(0.0..=1.0, attempt)?
             .ok_or_else(|| crate::Error::Invalid("a Gram matrix is not positive definite".into()))
     }
 

@@ -3,10 +3,12 @@
 
 mod cholesky;
 mod conjugate;
+mod ordered;
 mod tiled;
 
-pub use cholesky::Cholesky;
+pub use cholesky::{Cholesky, with_jitter};
 pub use conjugate::{Convergence, conjugate_gradients};
+pub use ordered::Factor;
 pub use tiled::{add_outer, panels, triangular_gram};
 
 use faer::linalg::matmul::triangular::{self, BlockStructure};
@@ -70,9 +72,15 @@ pub fn mean_and_variance(values: &[f64], weights: &[f64]) -> (f64, f64) {
 pub fn scale_rows(design: MatMut<f64>, weights: &[f64]) {
     if weights.iter().any(|&weight| weight != 1.0) {
         let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();
-        let roots = column(&roots).col(0);
-        for values in design.col_iter_mut() {
-            faer::zip!(values, roots).for_each(|faer::unzip!(value, root)| *value *= *root);
+        if design.row_stride() == 1 {
+            crate::vectorize!(_ => for values in design.col_iter_mut() {
+                let values = values.try_as_col_major_mut().expect("the stride is one").as_slice_mut();
+                values.iter_mut().zip(&roots).for_each(|(value, root)| *value *= root);
+            });
+        } else {
+            for (mut values, root) in design.row_iter_mut().zip(roots) {
+                values *= faer::Scale(root);
+            }
         }
     }
 }

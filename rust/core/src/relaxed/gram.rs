@@ -4,37 +4,25 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::run::{Run, Target};
 use super::sketch::Sketch;
+use super::tuning::{BATCH, BATCH_VALUES, CACHE_VALUES, FORESIGHT, SMALL_NET, SPARE};
 use crate::dictionary::kernel::Dictionary;
 use crate::passes::Summand;
-use crate::passes::kernel_sums::{Frame, Job, KernelSums, Lattice, Table};
+use crate::passes::kernel_sums::{Job, KernelInputs, KernelSums, Lattice, Table};
 use crate::problem::Problem;
 use crate::{Result, ensure, vectorize};
-
-/// A net of up to this many atoms gets its whole Gram matrix in the first pass. So does one of four
-/// times as many, if the run may be long enough to pick most of them.
-const SMALL_NET: usize = 256;
-/// The columns in a batch, which cost about twice what evaluating the atoms does. Batches grow with the
-/// cache, so that a run which picks many atoms still makes few passes.
-const BATCH: usize = 64;
-/// The columns in a batch beyond those foreseen, and the most steps that are foreseen.
-const SPARE: usize = 12;
-const FORESIGHT: usize = 1 << 14;
-/// The most values in a batch, and in the cache (128 MB).
-const BATCH_VALUES: usize = 1 << 21;
-const CACHE_VALUES: usize = 1 << 24;
 
 /// Reads means over all rows.
 pub struct Reader<'a> {
     pub problem: &'a Problem<'a>,
-    pub frame: &'a Frame,
+    pub inputs: &'a KernelInputs,
 }
 
 impl Reader<'_> {
     /// The means that a job asks for, and the target's mean square.
     fn means(&self, job: Job) -> Result<(Vec<f64>, f64)> {
-        let summand = Summand::Kernel(KernelSums { frame: self.frame.clone(), job });
+        let summand = Summand::Kernel(KernelSums { inputs: self.inputs.clone(), job });
         let mut sums = self.problem.reduce(summand)?;
-        let weight = self.problem.extent()?.weight / self.frame.weight_unit;
+        let weight = self.problem.extent()?.weight / self.inputs.weight_unit;
         sums.iter_mut().for_each(|sum| *sum /= weight);
         ensure!(
             sums.iter().all(|sum| sum.is_finite()),
@@ -97,7 +85,10 @@ impl<'a> Gram<'a> {
 
     fn sketch(&self) -> Result<Sketch> {
         let sample = super::sample(self.reader.problem)?;
-        Sketch::new(self.atoms, &self.reader.frame.sampled(sample, Sketch::rows(self.atoms.size())))
+        Sketch::new(
+            self.atoms,
+            &self.reader.inputs.sampled(sample, Sketch::rows(self.atoms.size())),
+        )
     }
 
     /// The uncached atoms that a copy of the run picks in its next `steps` steps, if it estimates

@@ -8,6 +8,7 @@ mod nets;
 pub mod run;
 mod sketch;
 mod tune;
+mod tuning;
 
 use serde::Deserialize;
 use serde_json::json;
@@ -16,12 +17,13 @@ use self::gram::{Gram, Reader};
 use self::nets::{DEFAULT_ATOMS, Nets};
 use self::run::Run;
 use self::tune::Choice;
+use self::tuning::{CLEAR_GAIN, FEW_SLOPES, SAMPLE};
 use crate::dictionary::kernel::net::Layout;
 use crate::dictionary::kernel::{Family, KernelSum, Spec};
 use crate::encode::Warp;
 use crate::gp::trend::{self, Trend};
 use crate::model::Terms;
-use crate::passes::kernel_sums::Frame;
+use crate::passes::kernel_sums::KernelInputs;
 use crate::problem::{Fit, Problem};
 use crate::ridge::row_count;
 use crate::sample::Sample;
@@ -32,11 +34,6 @@ use crate::{Result, ensure};
 
 /// The longest path.
 pub const MOST_LEVELS: usize = 1 << 22;
-/// The capacity of the working sample.
-const SAMPLE: usize = 1 << 16;
-/// A trend with more coefficients is dropped if that cuts the held-out risk by this share.
-const FEW_SLOPES: usize = 16;
-const CLEAR_GAIN: f64 = 0.2;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,8 +59,6 @@ pub struct Settings {
     pub max_level: Option<usize>,
     /// Whether to go on after no level can win.
     pub full_path: bool,
-    /// A cap on the levels and the trend's slopes together.
-    pub max_terms: Option<usize>,
 }
 
 impl Default for Settings {
@@ -77,7 +72,6 @@ impl Default for Settings {
             theta: 2.0,
             max_level: None,
             full_path: false,
-            max_terms: None,
         }
     }
 }
@@ -88,7 +82,7 @@ fn sample<'a>(problem: &'a Problem) -> Result<&'a Sample> {
 
 /// The path over the levels, and the fit at the chosen one.
 #[derive(Default)]
-struct Levels {
+struct LevelPath {
     path: Path,
     terms: Option<KernelSum>,
     gap: f64,
@@ -96,12 +90,12 @@ struct Levels {
     passes: usize,
 }
 
-fn climb(
+fn run_levels(
     reader: &Reader,
     (settings, nets): (&Settings, &Nets),
     choice: &Choice,
     (last, m): (usize, f64),
-) -> Result<Levels> {
+) -> Result<LevelPath> {
     let context = reader.problem.context;
     let penalty = |level: usize| size_penalty(choice.penalty, level, m);
     // No level beyond this can win, since its penalty alone reaches the best score.
@@ -110,7 +104,7 @@ fn climb(
             true => last,
             false => last.min(((path.score(path.chosen) / penalty(1)) as usize).max(1)),
         };
-    let (mut found, mut level) = (Levels::default(), 1);
+    let (mut found, mut level) = (LevelPath::default(), 1);
     while level <= horizon(&found.path) {
         let size = nets.size(level);
         if size > DEFAULT_ATOMS {
@@ -149,23 +143,19 @@ fn climb(
 
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let (columns, literal) = (problem.task.schema.columns.len(), settings.budget.is_some());
-    let mut frame = Frame::literal(columns);
+    let mut inputs = KernelInputs::literal(columns);
     if !literal {
         let sample = sample(problem)?;
         let stated = settings.kernel.widths.is_some();
-        frame = trend::frame(problem, if stated { Warp::Never } else { Warp::WhereUneven })?;
-        if settings.max_terms.is_some_and(|most| most < 2 * frame.encoder.width()) {
-            frame.linear = Some(Default::default());
-        }
-        frame.removed = Trend::new(problem.context, sample, &frame)?.coefficients;
+        inputs = trend::inputs(problem, if stated { Warp::Never } else { Warp::WhereUneven })?;
+        inputs.removed = Trend::new(problem.context, sample, &inputs)?.coefficients;
     }
-    let kernel = settings.kernel.on(&frame.encoder, columns)?;
-    let nets = Nets::new(problem, &frame, settings)?;
+    let kernel = settings.kernel.on(&inputs.encoder, columns)?;
+    let nets = Nets::new(problem, &inputs, settings)?;
 
     let m = row_count(problem, literal)?;
     let asked = settings.max_level.unwrap_or((m * (1.0 + 1e-12)) as usize).max(1);
-    let room = settings.max_terms.map(|most| most.saturating_sub(frame.removed.len().max(1) - 1));
-    let last = asked.min(MOST_LEVELS).min(room.unwrap_or(asked)).max(1);
+    let last = asked.min(MOST_LEVELS);
     ensure!(
         asked <= MOST_LEVELS || !settings.full_path,
         "a path of {asked} levels is too long to hold (the limit is {MOST_LEVELS}); set max_level"
@@ -178,39 +168,39 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         (Some(budget), Some(penalty), false) => {
             Choice { kernel, budget, penalty, held_out: HeldOut::default() }
         }
-        _ => tune::choose((problem, &frame), settings, (kernel, &nets), (last, m))?,
+        _ => tune::choose((problem, &inputs), settings, (kernel, &nets), (last, m))?,
     };
     // Many slopes on few rows add noise that no atom can take back, so a constant may do better.
-    if frame.removed.len() > FEW_SLOPES {
-        let (sample, mut flat) = (sample(problem)?, frame.clone());
+    if inputs.removed.len() > FEW_SLOPES {
+        let (sample, mut flat) = (sample(problem)?, inputs.clone());
         flat.linear = Some(Default::default());
         flat.removed = Trend::new(problem.context, sample, &flat)?.coefficients;
         let stated = settings.kernel.on(&flat.encoder, columns)?;
         let other = tune::choose((problem, &flat), settings, (stated, &nets), (last, m))?;
         if problem.scorer()?.compare(&other.held_out, &choice.held_out).gain > CLEAR_GAIN {
-            (frame, choice) = (flat, other);
+            (inputs, choice) = (flat, other);
         }
     }
-    let reader = Reader { problem, frame: &frame };
-    let mut found = climb(&reader, (settings, &nets), &choice, (last, m))?;
+    let reader = Reader { problem, inputs: &inputs };
+    let mut found = run_levels(&reader, (settings, &nets), &choice, (last, m))?;
     if found.path.stop == Stop::Complete && last < asked {
-        found.path.stop = if last == MOST_LEVELS { Stop::SizeLimit } else { Stop::MaxTerms };
+        found.path.stop = Stop::SizeLimit;
     }
 
-    let scale = frame.units.scale;
+    let scale = inputs.units.scale;
     let details = json!({
         "level": found.path.size[found.path.chosen],
         "net_size": found.net_size,
         "budget": choice.budget * scale,
         "penalty": settings.penalty.unwrap_or(choice.penalty * scale * scale),
         "gap": found.gap * scale * scale,
-        "widths": choice.kernel.widths(&frame.encoder, columns),
+        "widths": choice.kernel.widths(&inputs.encoder, columns),
         "passes": found.passes,
     });
-    let terms = found.terms.filter(|_| room != Some(0)).map(Terms::Kernel);
+    let terms = found.terms.map(Terms::Kernel);
     Ok(Fit {
-        sum: frame.sum(&frame.removed, terms),
-        units: frame.units,
+        sum: inputs.sum(&inputs.removed, terms),
+        units: inputs.units,
         held_out: if literal { HeldOut::default() } else { choice.held_out },
         path: found.path,
         details,

@@ -2,19 +2,16 @@
 
 use faer::{Mat, MatRef};
 
+use super::tuning::{GRID_DIMENSION, OVERHANG};
 use super::{Net, Settings};
 use crate::dictionary::kernel::net::{Layout, check_size};
 use crate::dictionary::kernel::{Dictionary, Family, Kernel};
-use crate::passes::kernel_sums::{Frame, Rows};
+use crate::passes::kernel_sums::{KernelInputs, Rows};
 use crate::problem::Problem;
 use crate::{Result, ensure};
 
 /// Without a stated exponent, nets have 1, 4, 16, ... atoms, at most `j^2` and at most this many.
 pub const DEFAULT_ATOMS: usize = 1024;
-/// Without a stated exponent, nets are grids up to this dimension.
-const GRID_DIMENSION: usize = 2;
-/// Features' ranges are widened by this share on each side, as a dyadic net stops short of its box.
-const OVERHANG: f64 = 1.0 / 14.0;
 
 pub struct Nets<'a> {
     settings: &'a Settings,
@@ -45,8 +42,8 @@ fn default_layout(settings: &Settings, dimension: usize) -> Layout {
 }
 
 impl<'a> Nets<'a> {
-    pub fn new(problem: &Problem, frame: &Frame, settings: &'a Settings) -> Result<Self> {
-        let (spec, features) = (&settings.kernel, frame.encoder.width());
+    pub fn new(problem: &Problem, inputs: &KernelInputs, settings: &'a Settings) -> Result<Self> {
+        let (spec, features) = (&settings.kernel, inputs.encoder.width());
         let stated = match &settings.net {
             Some(Net::Points { dimension, .. }) => Some(*dimension),
             _ => spec.bounds.as_ref().map(Vec::len),
@@ -77,7 +74,7 @@ impl<'a> Nets<'a> {
         );
         let sampled = reads || problem.task.schema.missing;
         let rows =
-            if sampled { Some(frame.sampled(super::sample(problem)?, usize::MAX)) } else { None };
+            if sampled { Some(inputs.sampled(super::sample(problem)?, usize::MAX)) } else { None };
         let ranges = match rows.as_ref().filter(|_| problem.task.schema.missing) {
             Some(Rows { z, .. }) => {
                 let ends = z.col_iter().map(|v| (v.min().unwrap_or(0.0), v.max().unwrap_or(0.0)));

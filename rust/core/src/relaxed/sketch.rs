@@ -3,16 +3,11 @@
 //! The atoms' parts in the span of those with known columns are exact: a partial Cholesky factor.
 //! Only the small remainders are estimated, from a few rows.
 
+use super::tuning::{PIVOT, RANK, VALUES};
 use crate::Result;
 use crate::dictionary::kernel::Dictionary;
 use crate::passes::kernel_sums::Rows;
 use crate::runtime::simd::add_scaled;
-
-/// The most rows, which is also the most exact directions; and the most values in either.
-const RANK: usize = 256;
-const VALUES: usize = 1 << 21;
-/// An atom with less than this share of its squared norm outside the span adds no direction.
-const PIVOT: f64 = 1e-4;
 
 /// The Gram matrix is about the sum of `v v'` over both lists.
 pub struct Sketch {

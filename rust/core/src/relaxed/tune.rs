@@ -8,12 +8,13 @@ use faer::Mat;
 use super::Settings;
 use super::nets::{DEFAULT_ATOMS, Nets};
 use super::run::{Run, Target};
+use super::tuning::{BUDGETS, HELD_ROWS, NARROWINGS, PENALTIES, ROWS, STEPS};
 use crate::Result;
 use crate::dictionary::kernel::{Dictionary, Kernel};
 use crate::gp::search;
 use crate::gp::trend::Trend;
-use crate::linalg::{add_outer, apply};
-use crate::passes::kernel_sums::{Frame, Rows};
+use crate::linalg::{add_outer, apply, scale_rows};
+use crate::passes::kernel_sums::{KernelInputs, Rows};
 use crate::problem::Problem;
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
@@ -21,18 +22,7 @@ use crate::sample::{FOLDS, Holdout};
 use crate::selection::size_penalty;
 use crate::validate::HeldOut;
 
-const ROWS: usize = 4096;
-/// Folds are held out until they have this many rows in all.
-const HELD_ROWS: usize = 512;
-const STEPS: usize = 4096;
-/// A sum with a bounded budget needs narrower atoms than a Gaussian process does.
-const NARROWINGS: [f64; 4] = [1.0, 2.0, 4.0, 8.0];
-/// Budgets double from 1/64 of the target's size.
-const BUDGETS: i32 = 13;
-/// Penalties fall fourfold from the target's mean square.
-const PENALTIES: i32 = 9;
-
-/// In the frame's units.
+/// In the inputs' units.
 pub struct Choice {
     pub kernel: Kernel,
     pub budget: f64,
@@ -62,15 +52,12 @@ impl Trials {
     fn run(&self, context: &Context, atoms: &Dictionary, fold: &Fold) -> Result<Vec<Vec<f64>>> {
         let Rows { z, y, weights, .. } = &fold.kept;
         let (mut design, total) = (atoms.matrix(context, z.as_ref())?, weights.iter().sum::<f64>());
-        let pulls: Vec<f64> = y.iter().zip(weights).map(|(y, w)| y * w / total).collect();
+        let weighted: Vec<f64> = y.iter().zip(weights).map(|(y, w)| y * w / total).collect();
         let target =
-            Target { square: dot(&pulls, y), correlations: apply(design.as_ref(), &pulls) };
-        for (i, weight) in weights.iter().enumerate() {
-            let root = (weight / total).sqrt();
-            design.col_as_slice_mut(i).iter_mut().for_each(|value| *value *= root);
-        }
+            Target { square: dot(&weighted, y), correlations: apply(design.as_ref(), &weighted) };
+        scale_rows(design.as_mut().transpose_mut(), weights);
         let mut gram = Mat::zeros(atoms.size(), atoms.size());
-        add_outer(context, gram.as_mut(), 1.0, design.as_ref())?;
+        add_outer(context, gram.as_mut(), 1.0 / total, design.as_ref())?;
         let gram = Mat::from_fn(atoms.size(), atoms.size(), |i, j| gram[(i.max(j), i.min(j))]);
         let held = atoms.matrix(context, fold.held_z.as_ref())?.transpose().to_owned();
 
@@ -101,14 +88,14 @@ impl Trials {
 /// `stated` is the kernel as far as the settings give it, `levels` the last level, and `rows` the
 /// `m` of the penalty.
 pub fn choose(
-    (problem, frame): (&Problem, &Frame),
+    (problem, inputs): (&Problem, &KernelInputs),
     settings: &Settings,
     (stated, nets): (Kernel, &Nets),
     (levels, m): (usize, f64),
 ) -> Result<Choice> {
     let (context, sample) = (problem.context, super::sample(problem)?);
-    let whole = Frame { removed: Vec::new(), ..frame.clone() }.sampled(sample, ROWS);
-    let rows = frame.sampled(sample, ROWS);
+    let whole = KernelInputs { removed: Vec::new(), ..inputs.clone() }.sampled(sample, ROWS);
+    let rows = inputs.sampled(sample, ROWS);
     let kernels = if settings.kernel.is_open() {
         let likeliest = Kernel { scales: search::scales(context, &rows)?, ..stated };
         NARROWINGS.iter().map(|&factor| likeliest.narrowed(factor)).collect()
@@ -118,7 +105,7 @@ pub fn choose(
     let square = rows.risk(&vec![0.0; rows.count()]);
     let ladder =
         |first: f64, ratio: f64, count| (0..count).map(|k| first * ratio.powi(k)).collect();
-    let scale = frame.units.scale;
+    let scale = inputs.units.scale;
     let trials = Trials {
         budgets: settings.budget.map_or(ladder(square.sqrt() / 64.0, 2.0, BUDGETS), |b| vec![b]),
         penalties: settings
@@ -135,7 +122,7 @@ pub fn choose(
             break;
         }
         held_rows += held.len();
-        let trend = Trend::new(context, &sample.select(&kept), frame)?.coefficients;
+        let trend = Trend::new(context, &sample.select(&kept), inputs)?.coefficients;
         let (mut kept, Rows { z, basis, .. }) = (whole.select(&kept), whole.select(&held));
         add_scaled(&mut kept.y, -1.0, &apply(kept.basis.as_ref(), &trend));
         folds.push(Fold { kept, held, held_z: z, held_trend: apply(basis.as_ref(), &trend) });
@@ -143,8 +130,8 @@ pub fn choose(
 
     // A literal fit predicts `y` as it is.
     let scorer = problem.scorer()?;
-    let standardised = |value: f64| sample.units.standardise(frame.units.restore(value));
-    let risk = |held_out: &HeldOut| match frame.linear {
+    let standardised = |value: f64| sample.units.standardise(inputs.units.restore(value));
+    let risk = |held_out: &HeldOut| match inputs.linear {
         Some(_) => scorer.risk(held_out),
         None => scorer.risk(&held_out.map(standardised)),
     };
@@ -153,8 +140,8 @@ pub fn choose(
         context.report("tuning", done, kernels.len());
         let atoms = nets.atoms(kernel, nets.size(levels).min(DEFAULT_ATOMS));
         let some: Vec<usize> = (0..atoms.size().min(DEFAULT_ATOMS)).collect();
-        let spread = some.iter().map(|j| j * atoms.size() / some.len()).collect::<Vec<_>>();
-        let atoms = atoms.select(&spread);
+        let spaced = some.iter().map(|j| j * atoms.size() / some.len()).collect::<Vec<_>>();
+        let atoms = atoms.select(&spaced);
         let found = context.map(&folds, |fold| trials.run(context, &atoms, fold))?;
         for trial in 0..trials.budgets.len() * trials.penalties.len() {
             let each = folds.iter().zip(&found);

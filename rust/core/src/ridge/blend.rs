@@ -3,18 +3,14 @@
 //! The widths were fitted to those rows too, so each width explains some of the kernel's gain.
 
 use super::Solution;
+use super::tuning::{GAINS, LUCKY_ROWS};
 use crate::Result;
 use crate::gp::evidence::Prior;
 use crate::gp::trend::Trend;
-use crate::passes::kernel_sums::Frame;
+use crate::passes::kernel_sums::KernelInputs;
 use crate::problem::Problem;
 use crate::terms::Expansion;
 use crate::validate::{HeldOut, Scorer};
-
-/// The gains, for each fitted parameter, at which the kernel's share leaves zero and reaches one.
-const GAINS: (f64, f64) = (0.5, 3.5);
-/// So many rows, those that favour the kernel most, are no evidence: `y` may have heavy tails.
-const LUCKY_ROWS: usize = 2;
 
 /// The number of rows times the logarithm of the ratio of the two risks.
 fn gain(scorer: &Scorer, ours: &HeldOut, rival: &HeldOut) -> f64 {
@@ -33,12 +29,12 @@ fn gain(scorer: &Scorer, ours: &HeldOut, rival: &HeldOut) -> f64 {
 /// Blends `found`, all but its risk, with the linear fit. Returns whether that changed it.
 pub(super) fn with_trend(
     problem: &Problem,
-    frame: &Frame,
+    inputs: &KernelInputs,
     prior: &Prior,
     found: &mut Solution,
 ) -> Result<bool> {
     let scorer = problem.scorer()?;
-    let linear = Trend::new(problem.context, scorer.sample, frame)?;
+    let linear = Trend::new(problem.context, scorer.sample, inputs)?;
     // Every width was tried, and one that is in use counts twice.
     let widths: f64 = prior.kernel.scales.iter().map(|scale| 1.0 + (10.0 * scale).min(1.0)).sum();
     let each = gain(&scorer, &found.held_out, &linear.held_out) / (1.0 + widths);

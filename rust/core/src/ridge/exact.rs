@@ -3,10 +3,11 @@
 use faer::Mat;
 
 use super::Solution;
+use super::tuning::{MOST_JITTER, MOST_RAISES, RAISE};
 use crate::dictionary::kernel::KernelSum;
-use crate::gp::evidence::{LEAST_NOISE, Posterior, Prior};
-use crate::linalg::{Cholesky, add_outer, apply};
-use crate::passes::kernel_sums::{Frame, Rows};
+use crate::gp::evidence::{Posterior, Prior};
+use crate::linalg::{Cholesky, add_outer, apply, with_jitter};
+use crate::passes::kernel_sums::{KernelInputs, Rows};
 use crate::problem::Problem;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
@@ -15,23 +16,18 @@ use crate::table::{pick, pick_rows};
 use crate::validate::HeldOut;
 use crate::{Error, Result};
 
-/// The likelihood takes rows to be independent. Where the folds say that they are not, held-out
-/// risk may raise the noise by this factor, again and again.
-const RAISE: f64 = 10.0;
-const MOST_RAISES: usize = 12;
-
 /// Conditions on the rows, with the least added noise that rounding allows.
 fn condition(context: &Context, prior: &mut Prior, rows: &Rows) -> Result<Posterior> {
     let (noise, weight) = (prior.noise, rows.weights.iter().sum::<f64>() / rows.count() as f64);
     // Rounding is in proportion to the covariance, which a strong trend dominates.
     let size = 1.0 + prior.trend * rows.basis.squared_norm_l2() / rows.count() as f64;
-    for added in [0.0, 1.0, 1e1, 1e2, 1e4, 1e6] {
-        prior.noise = noise + added * LEAST_NOISE * weight * size;
-        if let Some(posterior) = prior.condition(context, rows)? {
-            return Ok(posterior);
-        }
-    }
-    Err(Error::Invalid("the kernel is not positive definite on these rows; raise alpha".into()))
+    let attempt = |jitter: f64| {
+        prior.noise = noise + jitter * weight * size;
+        prior.condition(context, rows)
+    };
+    with_jitter(0.0..=MOST_JITTER, attempt)?.ok_or_else(|| {
+        Error::Invalid("the kernel is not positive definite on these rows; raise alpha".into())
+    })
 }
 
 /// Each row's prediction without it, or without its fold. The errors on a set of rows left out
@@ -57,15 +53,15 @@ fn held_out(context: &Context, sample: &Sample, posterior: &Posterior) -> Result
 
 pub(super) fn solve(
     problem: &Problem,
-    frame: &Frame,
+    inputs: &KernelInputs,
     prior: &Prior,
     tune: bool,
 ) -> Result<Solution> {
     let (context, sample) = (problem.context, problem.sample()?);
-    let rows = frame.sampled(sample, sample.rows());
+    let rows = inputs.sampled(sample, sample.rows());
     let under = |mut prior: Prior| -> Result<Solution> {
         let posterior = condition(context, &mut prior, &rows)?;
-        let literal = frame.linear.is_none();
+        let literal = inputs.linear.is_none();
         let held_out =
             if literal { HeldOut::default() } else { held_out(context, sample, &posterior)? };
         let Posterior { atoms, dual, .. } = posterior;

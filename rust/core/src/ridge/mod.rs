@@ -7,6 +7,7 @@
 mod blend;
 mod exact;
 mod nystroem;
+mod tuning;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -14,10 +15,11 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::json;
 
+use self::tuning::{CENTRES, MOST_CENTRES, MOST_STRETCH, SAMPLE};
 use crate::dictionary::kernel::{Family, KernelSum, Spec};
 use crate::gp::evidence::Prior;
 use crate::model::Terms;
-use crate::passes::kernel_sums::Frame;
+use crate::passes::kernel_sums::KernelInputs;
 use crate::problem::{Fit, Problem};
 use crate::selection::{Path, Stop};
 use crate::validate::HeldOut;
@@ -25,14 +27,6 @@ use crate::{Result, ensure};
 
 /// Unless told otherwise, up to this many rows are all centres.
 pub const EXACT_ROWS: usize = 4096;
-/// The centres for more rows than that.
-const CENTRES: usize = 2048;
-/// A square matrix of this side takes 2 GB, and a fit holds three.
-const MOST_CENTRES: usize = 1 << 14;
-/// With more widths than rows, few of them are in use, and the blend has guarded against the rest.
-const MOST_STRETCH: f64 = 1.15;
-/// The least capacity of the working sample.
-const SAMPLE: usize = 1 << 16;
 
 /// `alpha` as a function of the number of rows.
 pub trait Schedule: Debug + Send + Sync {
@@ -104,24 +98,24 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     };
     let noise = alpha.map(|alpha| alpha * weight);
     ensure!(noise.is_none_or(f64::is_finite), "alpha is too large to compute with");
-    let (frame, prior) = if let (Some(spec), Some(noise)) = (literal, noise) {
-        let frame = Frame::literal(columns);
-        let kernel = spec.on(&frame.encoder, columns)?;
-        (frame, Prior { kernel, noise, trend: 0.0 })
+    let (inputs, prior) = if let (Some(spec), Some(noise)) = (literal, noise) {
+        let inputs = KernelInputs::literal(columns);
+        let kernel = spec.on(&inputs.encoder, columns)?;
+        (inputs, Prior { kernel, noise, trend: 0.0 })
     } else {
         crate::gp::search::choose(problem, spec, noise, settings.max_terms)?
     };
 
-    let slopes = frame.linear.as_ref().map_or(0, |linear| linear.width());
+    let slopes = inputs.linear.as_ref().map_or(0, |linear| linear.width());
     let centres = wanted.min(settings.max_terms.map_or(wanted, |most| most.saturating_sub(slopes)));
     let mut found = if centres == all {
-        exact::solve(problem, &frame, &prior, !stated)?
+        exact::solve(problem, &inputs, &prior, !stated)?
     } else {
-        nystroem::solve(problem, &frame, &prior, (centres, weight), !stated)?
+        nystroem::solve(problem, &inputs, &prior, (centres, weight), !stated)?
     };
 
-    if !stated && blend::with_trend(problem, &frame, &prior, &mut found)? {
-        let sum = frame.sum(&found.trend, Some(Terms::Kernel(found.terms.clone())));
+    if !stated && blend::with_trend(problem, &inputs, &prior, &mut found)? {
+        let sum = inputs.sum(&found.trend, Some(Terms::Kernel(found.terms.clone())));
         found.risk = sample.squared_error(&sample.predict(problem.context, &sum, sample.rows())?);
     }
 
@@ -137,18 +131,18 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         held_out = held_out.iter().map(stretched).collect();
     }
     let used = terms.coefficients.len();
-    let sum = frame.sum(&trend, (used > 0).then_some(Terms::Kernel(terms)));
+    let sum = inputs.sum(&trend, (used > 0).then_some(Terms::Kernel(terms)));
     let mut path = Path::default();
     path.push(sum.size(), risk, problem.scorer()?.risk(&held_out), f64::NAN);
     path.stop = if centres < wanted { Stop::MaxTerms } else { Stop::Complete };
     let details = json!({
         "family": prior.kernel.family,
-        "widths": prior.kernel.widths(&frame.encoder, columns),
+        "widths": prior.kernel.widths(&inputs.encoder, columns),
         "alpha": alpha.unwrap_or(noise / weight),
         "centres": used,
         "passes": 1 + passes,
     });
-    Ok(Fit { sum, units: frame.units, held_out, path, details })
+    Ok(Fit { sum, units: inputs.units, held_out, path, details })
 }
 
 #[cfg(test)]
@@ -162,7 +156,7 @@ mod tests {
     use crate::table::{Batch, Column, Kind, Matrix, Schema};
 
     #[test]
-    fn max_terms_caps_both_kernel_solvers() {
+    fn max_terms_caps_centres_and_slopes() {
         let x = Mat::from_fn(300, 2, |i, k| mix((2 * i + k) as u64) as f64 / u64::MAX as f64);
         let y = Mat::from_fn(300, 1, |i, _| (5.0 * x[(i, 0)]).sin() + x[(i, 1)]);
         let (x, y) = (Matrix::Double(x.as_ref()), Matrix::Double(y.as_ref()));
@@ -180,9 +174,7 @@ mod tests {
         for most in [0, 1, 3, 4, 40] {
             let max_terms = Some(most);
             let ridge = fit(&problem, &Settings { max_terms, ..Default::default() }).unwrap();
-            let settings = crate::relaxed::Settings { max_terms, ..Default::default() };
-            let relaxed = crate::relaxed::fit(&problem, &settings).unwrap();
-            assert!(ridge.sum.size() <= most && relaxed.sum.size() <= most);
+            assert!(ridge.sum.size() <= most);
             assert!(most < 40 || problem.scorer().unwrap().risk(&ridge.held_out) < 1e-4);
         }
     }

@@ -6,33 +6,24 @@
 use faer::Mat;
 
 use super::Solution;
+use super::tuning::{
+    BLOCK_ROWS, JITTER, LEAST_GAIN, LEAST_ROWS, MOST_PASSES, MOST_RUNGS, ROWS_PER_CENTRE, RUNG,
+    TOLERANCE,
+};
 use crate::dictionary::kernel::net::distinct_rows;
 use crate::dictionary::kernel::{Dictionary, KernelSum};
 use crate::gp::evidence::{Prior, check_symmetry};
-use crate::linalg::{Cholesky, Convergence, add_outer, apply, conjugate_gradients};
+use crate::linalg::{
+    Cholesky, Convergence, add_outer, apply, conjugate_gradients, scale_rows, with_jitter,
+};
 use crate::passes::Summand;
-use crate::passes::kernel_sums::{Frame, Job, KernelSums, Rows};
+use crate::passes::kernel_sums::{Job, KernelInputs, KernelSums, Rows};
 use crate::problem::Problem;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::runtime::{Context, blocks};
 use crate::sample::{FOLDS, Holdout};
 use crate::validate::{HeldOut, Scorer};
 use crate::{Error, Result};
-
-/// The rows behind the normal equations, for each centre and at least.
-const ROWS_PER_CENTRE: usize = 24;
-const LEAST_ROWS: usize = 1 << 14;
-const BLOCK_ROWS: usize = 1024;
-/// Shares of the diagonal that are added, the least first, until the equations can be factored.
-const JITTERS: [f64; 5] = [1e-14, 1e-13, 1e-11, 1e-9, 1e-7];
-/// Conjugate gradients stop when the fit is within this share of the error that the noise causes.
-const TOLERANCE: f64 = 1e-3;
-const MOST_PASSES: usize = 40;
-/// The ratio between the noises that held-out risk compares, and the most steps each way.
-const RUNG: f64 = 4.0;
-const MOST_RUNGS: usize = 10;
-/// A step that saves less of the risk is not worth another factorisation.
-const LEAST_GAIN: f64 = 1e-4;
 
 /// The normal equations of the design `[atoms, basis]` over some rows.
 struct Equations<'a> {
@@ -71,12 +62,9 @@ impl<'a> Equations<'a> {
             design.get_mut(self.atoms.size().., ..count).copy_from(block.basis.transpose());
             for (i, (y, &weight)) in block.y.iter().zip(&block.weights).enumerate() {
                 add_scaled(&mut self.right, weight * y, design.col_as_slice(i));
-                if weight != 1.0 {
-                    let root = weight.sqrt();
-                    design.col_as_slice_mut(i).iter_mut().for_each(|value| *value *= root);
-                }
                 self.weight += weight;
             }
+            scale_rows(design.get_mut(.., ..count).transpose_mut(), &block.weights);
             add_outer(self.context, self.gram.as_mut(), 1.0, design.get(.., ..count))?;
         }
         Ok(())
@@ -84,7 +72,7 @@ impl<'a> Equations<'a> {
 
     /// The factor of `gram + noise * norm`, and the share of the diagonal that had to be added.
     fn factor(&self, noise: f64) -> Result<(Cholesky, f64)> {
-        for jitter in JITTERS {
+        let attempt = |jitter: f64| {
             let mut lower = self.gram.clone();
             for j in 0..lower.ncols() {
                 add_scaled(
@@ -94,11 +82,11 @@ impl<'a> Equations<'a> {
                 );
                 lower[(j, j)] += self.raised(j, noise, jitter);
             }
-            if let Some(factor) = Cholesky::tiled(self.context, lower)? {
-                return Ok((factor, jitter));
-            }
-        }
-        Err(Error::Invalid("the kernel is not positive definite on these rows".into()))
+            Ok(Cholesky::tiled(self.context, lower)?.map(|factor| (factor, jitter)))
+        };
+        with_jitter(JITTER.0..=JITTER.1, attempt)?.ok_or_else(|| {
+            Error::Invalid("the kernel is not positive definite on these rows".into())
+        })
     }
 
     fn raised(&self, j: usize, noise: f64, jitter: f64) -> f64 {
@@ -150,7 +138,7 @@ impl<'a> Equations<'a> {
 /// Moves `solution` from the sample's to that of all rows, which weigh `ratio` times as much.
 /// Returns the number of passes.
 fn refine(
-    (problem, frame): (&Problem, &Frame),
+    (problem, inputs): (&Problem, &KernelInputs),
     equations: &Equations,
     (factor, jitter): (Cholesky, f64),
     (noise, ratio): (f64, f64),
@@ -166,7 +154,8 @@ fn refine(
             vector: vector.to_vec(),
             against_target,
         };
-        let mut sums = problem.reduce(Summand::Kernel(KernelSums { frame: frame.clone(), job }))?;
+        let mut sums =
+            problem.reduce(Summand::Kernel(KernelSums { inputs: inputs.clone(), job }))?;
         let squares = sums.pop().unwrap_or(0.0);
         let normed = apply(equations.norm.as_ref(), vector);
         for (j, sum) in sums.iter_mut().enumerate() {
@@ -185,19 +174,19 @@ fn refine(
     Ok(passes)
 }
 
-/// `weight` is that of all rows, in the frame's unit.
+/// `weight` is that of all rows, in the inputs' unit.
 pub(super) fn solve(
     problem: &Problem,
-    frame: &Frame,
+    inputs: &KernelInputs,
     prior: &Prior,
     (centres, weight): (usize, f64),
     tune: bool,
 ) -> Result<Solution> {
     let (context, sample) = (problem.context, problem.sample()?);
-    let rows = frame.sampled(sample, LEAST_ROWS.max(ROWS_PER_CENTRE * centres));
+    let rows = inputs.sampled(sample, LEAST_ROWS.max(ROWS_PER_CENTRE * centres));
     let all = || Holdout { train: (0..rows.count()).collect(), test: Vec::new() };
     let first =
-        frame.linear.as_ref().and_then(|_| sample.folds.holdouts(rows.count(), FOLDS).next());
+        inputs.linear.as_ref().and_then(|_| sample.folds.holdouts(rows.count(), FOLDS).next());
     let Holdout { train, test } = first.unwrap_or_else(all);
     let points = distinct_rows(rows.select(&train).z.as_ref(), centres);
     let atoms = Dictionary::new(prior.kernel.clone(), points.as_ref());
@@ -222,7 +211,7 @@ pub(super) fn solve(
     let (mut coefficients, mut passes) = (factor.0.solve(&equations.right), 0);
     if !sample.complete || rows.count() < sample.rows() {
         passes = refine(
-            (problem, frame),
+            (problem, inputs),
             &equations,
             factor,
             (noise / ratio, ratio),

@@ -1,17 +1,18 @@
 //! The fit with nothing stated: candidates compete on held-out rows, and the best is refitted.
 
+use super::axes::{Role, check_domain};
 use super::candidate::Candidate;
-use super::frame::{Role, check_domain};
 use super::holdout::Splits;
-use super::member::{Choice, Grower};
 use super::normal::summand;
 use super::screen::Scope;
 use super::solution::Solution;
 use super::sparse::{EXACT, Found, Growth};
 use super::spectral::Search;
+use super::split_fit::{Choice, Grower};
 use super::toeplitz::{Toeplitz, moments};
+use super::tuning::{CLOSE, LEAST_SEARCHED, LONG_TERMS, MOST_SPARSE, USUAL_TERMS};
 use super::uneven::has_gaps;
-use super::{Frame, MOST_DENSE, MOST_SPECTRAL, Settings};
+use super::{Axes, MOST_DENSE, MOST_SPECTRAL, Settings};
 use crate::Result;
 use crate::basis::{Family, Grid, Size, Term};
 use crate::encode::{Encoder, Warp};
@@ -21,16 +22,6 @@ use crate::problem::{Fit, Problem};
 use crate::sample::Sample;
 use crate::selection::{Path, Stop};
 use crate::validate::{HeldOut, Scorer};
-
-/// A fit with a standardised risk this low needs no rival.
-const CLOSE: f64 = 1e-6;
-/// Bases compete on a sixteenth of the sample, or this many rows if that is more.
-const LEAST_SEARCHED: usize = 1 << 14;
-/// A sparse set that is still far from the target at this size seldom catches up with other models.
-const USUAL_TERMS: usize = 320;
-const MOST_SPARSE: usize = 1024;
-/// A sparse series with fewer terms has found the form of its target, and carries it across gaps.
-const LONG_TERMS: usize = 32;
 
 struct Contest<'a> {
     problem: &'a Problem<'a>,
@@ -44,19 +35,19 @@ struct Contest<'a> {
 }
 
 impl Contest<'_> {
-    fn frame(&self, family: Family, warped: bool) -> Frame {
-        Frame::new(self.sample, self.learned[usize::from(warped)], self.settings, family)
+    fn axes(&self, family: Family, warped: bool) -> Axes {
+        Axes::new(self.sample, self.learned[usize::from(warped)], self.settings, family)
     }
 
     fn beats(&self, ours: &HeldOut, rival: &HeldOut, errors: f64) -> bool {
         self.scorer.compare(ours, rival).exceeds(errors)
     }
 
-    fn grow(&self, frame: &Frame, splits: &Splits, growth: Growth) -> Result<Found> {
+    fn grow(&self, axes: &Axes, splits: &Splits, growth: Growth) -> Result<Found> {
         let (context, settings) = (self.problem.context, self.settings);
         let degree = if let Some(Size::Degree(degree)) = settings.size { degree } else { u32::MAX };
         let interactions = settings.interactions.unwrap_or(usize::MAX);
-        let scope = Scope { frame, limits: self.resolutions.clone(), interactions, degree };
+        let scope = Scope { axes, limits: self.resolutions.clone(), interactions, degree };
         context.install(|| growth.run(&Grower { context, splits, scope, settings }))
     }
 
@@ -66,19 +57,18 @@ impl Contest<'_> {
         for (family, warped) in
             [(Family::Legendre, false), (Family::Legendre, true), (Family::Cosine, true)]
         {
-            let (frame, rival) =
-                (self.frame(family, warped), best.as_ref().map(|best| &best.found));
-            if tried.contains(&frame.axes) || rival.is_some_and(|rival| rival.risk() < CLOSE) {
+            let (axes, rival) = (self.axes(family, warped), best.as_ref().map(|best| &best.found));
+            if tried.contains(&axes.each) || rival.is_some_and(|rival| rival.risk() < CLOSE) {
                 continue;
             }
-            tried.push(frame.axes.clone());
+            tried.push(axes.each.clone());
             let growth = Growth { rival: rival.map(|rival| &rival.path), ..growth };
-            let found = self.grow(&frame, splits, growth)?;
+            let found = self.grow(&axes, splits, growth)?;
             if rival.is_none_or(|rival| self.beats(&found.held_out, &rival.held_out, 0.5)) {
-                best = Some(Candidate { method: "sparse", frame, found });
+                best = Some(Candidate { method: "sparse", axes, found });
             }
         }
-        Ok(best.expect("the first frame is always tried"))
+        Ok(best.expect("the first axes are always tried"))
     }
 
     /// The best of the sparse and linear candidates. `cheap` tells that a better one may follow.
@@ -102,11 +92,10 @@ impl Contest<'_> {
             && best.found.risk() > EXACT;
         if noisy && sample.rows() >= 2 * rows {
             let growth = Growth { start: best.found.choices.first(), ..growth };
-            best.found =
-                self.grow(&best.frame, &Splits::new(self.scorer, sample.rows()), growth)?;
+            best.found = self.grow(&best.axes, &Splits::new(self.scorer, sample.rows()), growth)?;
         }
         // With many rows for each feature, a sparse set finds any linear term that matters.
-        let plenty = sample.rows() > LEAST_SEARCHED.max(200 * best.frame.axes.len());
+        let plenty = sample.rows() > LEAST_SEARCHED.max(200 * best.axes.each.len());
         if plenty || best.found.risk() < CLOSE {
             return Ok(best);
         }
@@ -119,10 +108,9 @@ impl Contest<'_> {
 
     /// Ridge regression on every feature, where that is a series that the settings allow.
     fn linear(&self) -> Result<Option<Candidate>> {
-        let (frame, sample) = (self.frame(Family::Legendre, false), self.sample);
-        let varying =
-            || (0..frame.axes.len()).filter(|&k| frame.features[k].role != Role::Constant);
-        let allowed = frame.axes.iter().all(|axis| axis.family == Family::Legendre)
+        let (axes, sample) = (self.axes(Family::Legendre, false), self.sample);
+        let varying = || (0..axes.each.len()).filter(|&k| axes.features[k].role != Role::Constant);
+        let allowed = axes.each.iter().all(|axis| axis.family == Family::Legendre)
             && (1..self.most_terms.min(MOST_DENSE)).contains(&varying().count())
             && self.settings.smoothing.is_none()
             && !self.settings.sparse;
@@ -130,46 +118,46 @@ impl Contest<'_> {
             return Ok(None);
         }
         let LinearFit { ridge, held_out, .. } =
-            LinearFit::new(self.problem.context, sample, &frame.encoder)?;
+            LinearFit::new(self.problem.context, sample, &axes.encoder)?;
         // The term of order one is sqrt(3) / radius times the centred feature.
         let each =
-            varying().map(|k| (vec![(k as u32, 1)], 3.0 * ridge / frame.axes[k].radius().powi(2)));
+            varying().map(|k| (vec![(k as u32, 1)], 3.0 * ridge / axes.each[k].radius().powi(2)));
         let (terms, ridge): (Vec<Term>, Vec<f64>) =
             [(Term::new(), 0.0)].into_iter().chain(each).unzip();
         let mut path = Path::default();
         path.push(terms.len(), f64::NAN, self.scorer.risk(&held_out), f64::NAN);
         let found = Found { choices: vec![Choice { terms, ridge }], held_out, path };
-        Ok(Some(Candidate { method: "linear", frame, found }))
+        Ok(Some(Candidate { method: "linear", axes, found }))
     }
 
-    /// A frame of sines and cosines in one or two variables, if the table and settings allow one.
-    fn plane(&self) -> Option<Frame> {
-        let frame = self.frame(Family::Cosine, true);
+    /// Axes of sines and cosines in one or two variables, if the table and settings allow one.
+    fn plane(&self) -> Option<Axes> {
+        let axes = self.axes(Family::Cosine, true);
         let free = !self.settings.sparse && self.settings.interactions != Some(1);
-        (free && Grid::new(&frame.axes, &self.resolutions).is_some()).then_some(frame)
+        (free && Grid::new(&axes.each, &self.resolutions).is_some()).then_some(axes)
     }
 
     /// The smoothed rectangle, if it beats a `rival`.
-    fn spectral(&self, frame: Frame, rival: &Found) -> Result<Option<Solution>> {
+    fn spectral(&self, axes: Axes, rival: &Found) -> Result<Option<Solution>> {
         let (Self { problem, settings, sample, .. }, context) = (self, self.problem.context);
         let splits = &Splits::new(problem.scorer()?, sample.rows());
         let most_terms = self.most_terms.min(MOST_SPECTRAL).min(4 * sample.rows());
         let tops = self.resolutions.clone();
         let search =
-            Search { context, splits, frame: &frame, settings, tops, most_terms, terms: None };
+            Search { context, splits, axes: &axes, settings, tops, most_terms, terms: None };
         let Some((trial, path)) = search.run()? else { return Ok(None) };
         // Where next to nothing is explained, the least of many risks is often just luck.
         let errors = 0.5 + 2.0 * trial.risk.min(1.0).powi(4);
         // A long sparse series may swing in a gap, which no held-out row would show.
         let safer = rival.size() >= LONG_TERMS
             && trial.risk < 1.25 * rival.risk()
-            && has_gaps(sample, &frame, &trial.grid);
+            && has_gaps(sample, &axes, &trial.grid);
         if !safer && !self.beats(&trial.held_out, &rival.held_out, errors) {
             return Ok(None);
         }
         let grid = trial.grid.clone();
         let spread =
-            problem.reduce(summand(&frame, sample.units, Method::Spread(grid.doubled())))?;
+            problem.reduce(summand(&axes, sample.units, Method::Spread(grid.doubled())))?;
         let system =
             Toeplitz::new(context, grid.clone(), &moments(context, &grid, &spread)?, None)?;
         let (penalty, solved) =
@@ -181,7 +169,7 @@ impl Contest<'_> {
             penalty: Some(penalty),
             held_out: trial.held_out,
             path,
-            frame,
+            axes,
             unconverged: false,
         }))
     }
@@ -191,7 +179,7 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let (sample, scorer) = (problem.sample()?, problem.scorer()?);
     check_domain(&sample.columns, settings, problem.extent()?)?;
     let unwarped = problem.encoder(Warp::Never)?;
-    let plain = Frame::new(sample, unwarped, settings, Family::Legendre);
+    let plain = Axes::new(sample, unwarped, settings, Family::Legendre);
     let learned = [unwarped, problem.encoder(Warp::WhereUneven)?];
     let stated = if let Some(Size::Terms(count)) = settings.size { Some(count) } else { None };
     let most_terms = settings.max_terms.into_iter().chain(stated).min().unwrap_or(usize::MAX);
@@ -201,7 +189,7 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let plane = contest.plane();
     let best = contest.small(plane.is_some())?;
     let open = best.found.risk() >= CLOSE;
-    let spectral = plane.filter(|_| open).map(|frame| contest.spectral(frame, &best.found));
+    let spectral = plane.filter(|_| open).map(|axes| contest.spectral(axes, &best.found));
     let solution = match spectral.transpose()?.flatten() {
         Some(solution) => solution,
         None => best.refit(problem, settings, most_terms)?,

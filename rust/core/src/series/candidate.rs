@@ -2,21 +2,21 @@
 
 use faer::Mat;
 
-use super::factor::Factor;
-use super::member::Choice;
 use super::normal::{Normal, guarded, method, summand};
 use super::solution::Solution;
 use super::sparse::Found;
-use super::{Frame, MOST_DENSE, Settings};
+use super::split_fit::Choice;
+use super::{Axes, MOST_DENSE, Settings};
 use crate::Result;
 use crate::basis::Listing;
+use crate::linalg::Factor;
 use crate::problem::Problem;
 use crate::table::pick;
 
-/// Index sets, and their frame, that await their coefficients.
+/// Index sets, and their axes, that await their coefficients.
 pub struct Candidate {
     pub method: &'static str,
-    pub frame: Frame,
+    pub axes: Axes,
     pub found: Found,
 }
 
@@ -28,33 +28,33 @@ impl Candidate {
         settings: &Settings,
         most_terms: usize,
     ) -> Result<Solution> {
-        let (Candidate { method: name, frame, found }, context) = (self, problem.context);
+        let (Candidate { method: name, axes, found }, context) = (self, problem.context);
         let sample = problem.sample()?;
-        let (mut union, mut members) = (Listing::default(), Vec::new());
+        let (mut union, mut fits) = (Listing::default(), Vec::new());
         union.place(&[]);
         for Choice { terms, ridge } in found.choices {
             let known = union.terms.len();
             let places: Vec<usize> = terms.iter().map(|term| union.place(term)).collect();
-            if union.terms.len() > most_terms.min(MOST_DENSE) && !members.is_empty() {
+            if union.terms.len() > most_terms.min(MOST_DENSE) && !fits.is_empty() {
                 union.terms.truncate(known);
                 break;
             }
-            members.push((places, ridge));
+            fits.push((places, ridge));
         }
-        if members.is_empty() {
-            members.push((vec![0], vec![0.0]));
+        if fits.is_empty() {
+            fits.push((vec![0], vec![0.0]));
         }
         let (terms, penalty) = (union.terms, settings.penalty());
-        let sums = problem.reduce(summand(&frame, sample.units, method(&frame, &terms, None)))?;
-        let normal = Normal::new(context, (&frame, &terms), None, &sums)?;
+        let sums = problem.reduce(summand(&axes, sample.units, method(&axes, &terms, None)))?;
+        let normal = Normal::new(context, (&axes, &terms), None, &sums)?;
         let mut coefficients = vec![0.0; terms.len()];
-        for (places, ridge) in &members {
+        for (places, ridge) in &fits {
             let entry = |i: usize, j: usize| {
                 normal.gram[(places[i].max(places[j]), places[i].min(places[j]))]
             };
             let gram = Mat::from_fn(places.len(), places.len(), entry);
             let each = |(&place, ridge): (&usize, &f64)| match penalty {
-                Some(penalty) => penalty.of(&frame.axes, &terms[place]),
+                Some(penalty) => penalty.of(&axes.each, &terms[place]),
                 None => ridge * sample.weight_unit / normal.weight,
             };
             let ridge: Vec<f64> = places.iter().zip(ridge).map(each).collect();
@@ -65,13 +65,13 @@ impl Candidate {
                 &pick(&normal.right, places),
             )?;
             for (&place, coefficient) in places.iter().zip(factor.coefficients(places.len())) {
-                coefficients[place] += coefficient / members.len() as f64;
+                coefficients[place] += coefficient / fits.len() as f64;
             }
         }
         let Found { held_out, path, .. } = found;
         Ok(Solution {
             method: name,
-            frame,
+            axes,
             terms,
             coefficients,
             penalty,

@@ -2,27 +2,21 @@
 
 use faer::Mat;
 
-use super::factor::Factor;
 use super::holdout::{MOST_SPLITS, Rows};
 use super::normal::{Normal, guarded};
 use super::penalty::Penalty;
-use super::{Frame, Settings};
+use super::tuning::{DESIGN_VALUES, FREEDOM_COST, MOST_ROWS};
+use super::{Axes, Settings};
 use crate::Result;
 use crate::basis::{Term, Tree};
-use crate::linalg::{add_gram, apply};
+use crate::linalg::Factor;
+use crate::linalg::{add_gram, apply, column_mut, scale_rows};
 use crate::runtime::Context;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::sample::Sample;
 use crate::selection::Path;
-use crate::table::pick_rows;
+use crate::table::{pick, pick_rows};
 use crate::validate::HeldOut;
-
-/// The most values in the design of the rows that are held out.
-const DESIGN_VALUES: usize = 1 << 22;
-const MOST_ROWS: usize = 16_384;
-/// Counting each degree of freedom as more than one cures the rare gross undersmoothing of
-/// generalised cross-validation (Kim and Gu, 2004).
-const CAUTION: f64 = 1.2;
 
 /// The training risk, and its generalised cross-validation, for every prefix of the terms.
 pub fn risks(
@@ -47,7 +41,7 @@ pub fn risks(
         penalised -= factor.projections[j].powi(2);
         freedom += if direction[j] == 0.0 { 0.0 } else { 1.0 - weighed(direction) };
         let risk = (penalised - weighed(&coefficients[..=j])).max(1e-15 * normal.squares);
-        (risk, risk / (1.0 - CAUTION * freedom / rows).max(1e-6).powi(2))
+        (risk, risk / (1.0 - FREEDOM_COST * freedom / rows).max(1e-6).powi(2))
     };
     Ok(<(Vec<f64>, Vec<f64>)>::from_iter((0..size).map(point)).into())
 }
@@ -74,22 +68,21 @@ impl<'a> Judge<'a> {
     pub fn new(
         context: &Context,
         sample: &'a Sample,
-        (frame, terms): (&Frame, &[Term]),
+        (axes, terms): (&Axes, &[Term]),
         weight: f64,
     ) -> Result<Self> {
         let (size, rows) =
             (terms.len(), sample.rows().min(MOST_ROWS).min(DESIGN_VALUES / terms.len()));
-        let z = sample.encode(&frame.encoder, rows);
-        let tree = Tree::new(&frame.axes, terms);
+        let z = sample.encode(&axes.encoder, rows);
+        let tree = Tree::new(&axes.each, terms);
         let shares: Vec<f64> = sample.raw_weights[..rows].iter().map(|w| w / weight).collect();
         let splits = sample.folds.holdouts(rows, MOST_SPLITS).filter(|_| !sample.folds.is_random());
         let folds = context.map(splits, |holdout| {
             let Rows { z, mut y, .. } = Rows::new(sample, &z, &holdout.train);
             let (mut design, mut gram) = (tree.design(z.as_ref()), Mat::zeros(size, size));
-            for (i, &row) in holdout.train.iter().enumerate() {
-                let root = shares[row].sqrt();
-                design.row_mut(i).iter_mut().chain([&mut y[i]]).for_each(|value| *value *= root);
-            }
+            let weights = pick(&shares, &holdout.train);
+            scale_rows(design.as_mut(), &weights);
+            scale_rows(column_mut(&mut y), &weights);
             add_gram(gram.as_mut(), 1.0, design.as_ref());
             Ok(Fold { test: holdout.test, gram, right: apply(design.transpose(), &y) })
         })?;
@@ -172,7 +165,7 @@ impl<'a> Judge<'a> {
 /// The normal equations of a graded list of terms, and how a penalty is scored on them.
 pub struct Dense<'a> {
     pub context: &'a Context<'a>,
-    pub frame: &'a Frame,
+    pub axes: &'a Axes,
     pub terms: &'a [Term],
     pub normal: &'a Normal,
     /// The number of distinct rows.
@@ -185,7 +178,7 @@ pub struct Dense<'a> {
 
 impl Dense<'_> {
     pub fn ridge(&self, penalty: Penalty) -> Vec<f64> {
-        self.terms.iter().map(|term| penalty.of(&self.frame.axes, term)).collect()
+        self.terms.iter().map(|term| penalty.of(&self.axes.each, term)).collect()
     }
 
     /// The factor under a penalty, and the risks of every size.

@@ -2,12 +2,11 @@
 
 use faer::Mat;
 
+use super::tuning::FITTED_ROWS;
 use crate::sample::{FOLDS, Sample};
 use crate::table::{pick, pick_rows};
 use crate::validate::{HeldOut, Holdout, Scorer};
 
-/// Splits are added until about this many rows are fitted in all.
-const FITTED_ROWS: usize = 12_000;
 pub const MOST_SPLITS: usize = 5;
 
 /// Encoded rows of the sample.

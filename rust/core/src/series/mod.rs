@@ -4,12 +4,10 @@
 //! sparse set and, in one or two columns, a large smoothed rectangle compete (`automatic`).
 
 mod automatic;
+mod axes;
 mod candidate;
 mod dense;
-mod factor;
-mod frame;
 mod holdout;
-mod member;
 mod normal;
 mod penalty;
 mod plan;
@@ -17,24 +15,25 @@ mod screen;
 mod solution;
 mod sparse;
 mod spectral;
+mod split_fit;
 mod stated;
 mod toeplitz;
+mod tuning;
 mod uneven;
 
 use serde::Deserialize;
 
-pub use frame::Frame;
+pub use axes::Axes;
 use penalty::Penalty;
 pub use plan::Tally;
 
+use self::tuning::MOST_SPECTRAL;
 use crate::basis::{Family, IndexSet, Shape, Size};
 use crate::problem::{Fit, Problem};
 use crate::{Result, ensure};
 
 /// The most terms that are solved for directly: their Gram matrix takes 134 MB.
 pub const MOST_DENSE: usize = 4096;
-/// The most terms that the solver chooses for itself, in one or two columns.
-const MOST_SPECTRAL: usize = 1 << 18;
 
 /// The default is the automatic fit.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -81,8 +80,8 @@ impl Settings {
         self.smoothing_order.unwrap_or(2.0)
     }
 
-    pub fn index_set(&self, frame: &Frame) -> IndexSet {
-        let axes = frame.axes.iter().zip(&frame.features);
+    pub fn index_set(&self, axes: &Axes) -> IndexSet {
+        let axes = axes.each.iter().zip(&axes.features);
         IndexSet {
             shape: self.shape.unwrap_or(Shape::Total),
             axes: axes.map(|(axis, feature)| (axis.family, feature.role.limit())).collect(),

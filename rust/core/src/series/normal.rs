@@ -2,10 +2,10 @@
 
 use faer::Mat;
 
-use super::Frame;
-use super::factor::Factor;
+use super::Axes;
 use crate::Result;
 use crate::basis::{Term, Tree};
+use crate::linalg::Factor;
 use crate::model::Units;
 use crate::passes::Summand;
 use crate::passes::moments::{Layout, Method, Moments};
@@ -21,15 +21,15 @@ pub struct Normal {
     pub weight: f64,
 }
 
-pub fn summand(frame: &Frame, units: Units, method: Method) -> Summand {
-    Summand::Moments(Moments { encoder: frame.encoder.clone(), units, method })
+pub fn summand(axes: &Axes, units: Units, method: Method) -> Summand {
+    Summand::Moments(Moments { encoder: axes.encoder.clone(), units, method })
 }
 
 /// The sums that make the normal equations: moments if there is a layout.
-pub fn method(frame: &Frame, terms: &[Term], layout: Option<&Layout>) -> Method {
+pub fn method(axes: &Axes, terms: &[Term], layout: Option<&Layout>) -> Method {
     match layout {
         Some(layout) => Method::Stairs(layout.stairs.clone()),
-        None => Method::Design(Tree::new(&frame.axes, terms)),
+        None => Method::Design(Tree::new(&axes.each, terms)),
     }
 }
 
@@ -45,14 +45,14 @@ impl Normal {
     /// `sums` are those of [`method`]. The first term is the constant.
     pub fn new(
         context: &Context,
-        (frame, terms): (&Frame, &[Term]),
+        (axes, terms): (&Axes, &[Term]),
         layout: Option<&Layout>,
         sums: &[f64],
     ) -> Result<Self> {
         let size = terms.len();
         let (mut gram, mut right) = match layout {
             Some(layout) => {
-                let mut gram = layout.assemble(context, (&frame.axes, terms), sums)?;
+                let mut gram = layout.assemble(context, (&axes.each, terms), sums)?;
                 let right = gram.col_as_slice(size)[..size].to_vec();
                 gram.truncate(size, size);
                 (gram, right)

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::frame::check_domain;
+use super::axes::check_domain;
 use super::normal::{method, summand};
 use super::toeplitz::moments;
-use super::{Frame, MOST_DENSE, Settings};
+use super::tuning::SAMPLE_ROWS;
+use super::{Axes, MOST_DENSE, Settings};
 use crate::basis::{Family, Grid, Size, Term, highest_orders};
 use crate::model::Units;
 use crate::passes::moments::{Layout, Method};
@@ -19,8 +20,6 @@ use crate::{Result, ensure};
 pub const MANY_TERMS: usize = 2048;
 /// The most places in the rectangle around such terms: its fine grid takes 150 MB.
 pub const MOST_PLACES: usize = 600_000;
-/// The working sample of a dense fit, which only scores it.
-const SAMPLE_ROWS: usize = 16_384;
 
 /// The sums of a fit, which `partial_fit` continues. They hold no rows.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,7 +40,7 @@ pub enum Route {
 pub struct Plan<'a> {
     pub problem: &'a Problem<'a>,
     pub settings: &'a Settings,
-    pub frame: Frame,
+    pub axes: Axes,
     pub terms: Vec<Term>,
     pub route: Route,
 }
@@ -54,11 +53,11 @@ fn safe_units((low, high): (f64, f64)) -> Units {
 }
 
 impl<'a> Plan<'a> {
-    /// `frame` is given the family for columns that have none.
+    /// `axes` is given the family for columns that have none.
     pub fn new(
         problem: &'a Problem<'a>,
         settings: &'a Settings,
-        frame: impl Fn(Family) -> Result<Frame>,
+        axes: impl Fn(Family) -> Result<Axes>,
     ) -> Result<Self> {
         let size = match settings.size {
             Some(size) => size,
@@ -67,19 +66,19 @@ impl<'a> Plan<'a> {
                 Size::Terms((problem.sample()?.rows() / 2).min(most).max(1))
             }
         };
-        let first = frame(Family::Legendre)?;
-        let (frame, terms) = match settings.index_set(&first).terms(size, MOST_DENSE) {
+        let first = axes(Family::Legendre)?;
+        let (axes, terms) = match settings.index_set(&first).terms(size, MOST_DENSE) {
             Ok(terms) => (first, terms),
             Err(refusal) => {
-                let frame = frame(Family::Cosine)?;
+                let axes = axes(Family::Cosine)?;
                 let limits: Vec<u32> =
-                    frame.features.iter().map(|f| f.role.limit().min(1)).collect();
-                Grid::new(&frame.axes, &limits).ok_or(refusal)?;
-                let terms = settings.index_set(&frame).terms(size, MOST_PLACES)?;
-                (frame, terms)
+                    axes.features.iter().map(|f| f.role.limit().min(1)).collect();
+                Grid::new(&axes.each, &limits).ok_or(refusal)?;
+                let terms = settings.index_set(&axes).terms(size, MOST_PLACES)?;
+                (axes, terms)
             }
         };
-        let grid = Grid::new(&frame.axes, &highest_orders(&terms, frame.axes.len()));
+        let grid = Grid::new(&axes.each, &highest_orders(&terms, axes.each.len()));
         let places = grid.as_ref().map_or(0, |grid| grid.shape().iter().product());
         let route = match grid.filter(|_| terms.len() > MANY_TERMS && places <= MOST_PLACES) {
             Some(grid) => Route::Spectral(grid),
@@ -90,14 +89,14 @@ impl<'a> Plan<'a> {
                      lower degree or n_terms, or use index_set=\"tensor\"",
                     terms.len()
                 );
-                Route::Dense(Layout::new(&frame.axes, &terms).map(Box::new))
+                Route::Dense(Layout::new(&axes.each, &terms).map(Box::new))
             }
         };
-        Ok(Self { problem, settings, frame, terms, route })
+        Ok(Self { problem, settings, axes, terms, route })
     }
 
     fn signature(&self) -> u64 {
-        let axes = self.frame.axes.iter().zip(&self.frame.features);
+        let axes = self.axes.each.iter().zip(&self.axes.features);
         let axes = axes
             .flat_map(|(axis, f)| [axis.family as u64, f.domain.0.to_bits(), f.domain.1.to_bits()]);
         let factors = self.terms.iter().flatten().map(|f| u64::from(f.0) << 32 | u64::from(f.1));
@@ -111,12 +110,12 @@ impl<'a> Plan<'a> {
             (self.problem, !self.settings.is_literal() && !self.settings.partial);
         let (method, capacity) = match &self.route {
             Route::Dense(layout) => {
-                (method(&self.frame, &self.terms, layout.as_deref()), SAMPLE_ROWS)
+                (method(&self.axes, &self.terms, layout.as_deref()), SAMPLE_ROWS)
             }
             Route::Spectral(grid) => (Method::Spread(grid.doubled()), Sample::capacity(2)),
         };
         problem.context.report("moments", 0, 1);
-        let summand = summand(&self.frame, units, method);
+        let summand = summand(&self.axes, units, method);
         let sums = if holds_out {
             problem.reduce_and_sample(summand, capacity)
         } else {

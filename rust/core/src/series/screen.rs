@@ -6,8 +6,9 @@
 
 use faer::Mat;
 
-use super::Frame;
+use super::Axes;
 use super::holdout::Rows;
+use super::tuning::{FEW_AXES, PARENTS};
 use crate::basis::{Listing, Term, Tree, column_of, highest_orders};
 use crate::linalg::{add_product, column, column_mut};
 use crate::runtime::{Context, blocks};
@@ -17,14 +18,10 @@ pub const BLOCK_ROWS: usize = 256;
 pub const TASK_ROWS: usize = 8 * BLOCK_ROWS;
 /// Orders tried beyond an axis's highest so far: a function may lack odd or even ones.
 const LOOKAHEAD: u32 = 4;
-/// The parents that come from the series. Fewer miss terms where many columns interact.
-const PARENTS: usize = 128;
-/// Up to this many axes, any two may interact although neither matters alone.
-const FEW_AXES: usize = 32;
 
 /// Which terms a series may hold.
 pub struct Scope<'a> {
-    pub frame: &'a Frame,
+    pub axes: &'a Axes,
     /// The highest order on each axis.
     pub limits: Vec<u32>,
     pub interactions: usize,
@@ -33,12 +30,12 @@ pub struct Scope<'a> {
 
 impl Scope<'_> {
     fn column(&self, axis: u32) -> usize {
-        self.frame.features[axis as usize].column
+        self.axes.features[axis as usize].column
     }
 
     /// The degree of each factor.
     pub fn degrees(&self, term: &Term) -> impl Iterator<Item = u32> {
-        term.iter().map(|&(axis, order)| self.frame.axes[axis as usize].family.degree(order))
+        term.iter().map(|&(axis, order)| self.axes.each[axis as usize].family.degree(order))
     }
 
     fn degree_of(&self, term: &Term) -> u32 {
@@ -67,7 +64,7 @@ impl Screen {
         terms: &[Term],
         coefficients: &[f64],
     ) -> Result<Self> {
-        let (axes, mut listing) = (&scope.frame.axes, Listing::default());
+        let (axes, mut listing) = (&scope.axes.each, Listing::default());
         terms.iter().for_each(|term| _ = listing.place(term));
         let mut factors = Vec::new();
         let mut parents = vec![0];

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::penalty::Penalty;
-use super::{Frame, Tally};
+use super::{Axes, Tally};
 use crate::basis::{Series, Term};
 use crate::model::{Part, Sum, Terms, Units};
 use crate::problem::Fit;
@@ -14,7 +14,7 @@ use crate::validate::HeldOut;
 pub struct Solution {
     /// The solver, as reports name it.
     pub method: &'static str,
-    pub frame: Frame,
+    pub axes: Axes,
     /// The first is the constant.
     pub terms: Vec<Term>,
     pub coefficients: Vec<f64>,
@@ -27,17 +27,17 @@ pub struct Solution {
 
 impl Solution {
     pub fn into_fit(self, units: Units, tally: Option<Tally>) -> Fit {
-        let Self { mut frame, terms, coefficients, held_out, path, .. } = self;
-        frame.add_margins(&terms, &coefficients);
+        let Self { mut axes, terms, coefficients, held_out, path, .. } = self;
+        axes.add_margins(&terms, &coefficients);
         let details = json!({
             "method": self.method,
-            "features": frame.features,
+            "features": axes.features,
             "penalty": self.penalty,
             "converged": !self.unconverged,
             "tally": tally,
         });
-        let terms = Terms::Series(Series::new(frame.axes, &terms, coefficients));
-        let sum = Sum { intercept: 0.0, parts: vec![Part { encoder: frame.encoder, terms }] };
+        let terms = Terms::Series(Series::new(axes.each, &terms, coefficients));
+        let sum = Sum { intercept: 0.0, parts: vec![Part { encoder: axes.encoder, terms }] };
         Fit { sum, units, held_out, path, details }
     }
 }

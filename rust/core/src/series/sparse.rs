@@ -3,21 +3,14 @@
 //! Each split of the sample grows a set of its own, so the held-out risk has seen no part of the
 //! choice. A round shortlists candidates, takes the best of them, and refits.
 
-use super::member::{Choice, Grower, Member};
+use super::split_fit::{Choice, Grower, SplitFit};
+use super::tuning::{EVIDENCE, LEAST_GAIN, LEAST_TERMS, PATIENCE};
 use crate::Result;
 use crate::selection::{Path, Stop};
 use crate::validate::{HeldOut, Round, Rule, Stopping};
 
 /// A standardised risk this low, an error in the eighth digit, ends growth.
 pub const EXACT: f64 = 1e-16;
-/// Growth ends after this many rounds without a gain, in which the size about doubles.
-const PATIENCE: usize = 3;
-/// It does not end before this size: the first rounds add a single term each.
-const LEAST_TERMS: usize = 8;
-/// The share of the risk that a round must save. Terms are cheap, so it is small.
-const LEAST_GAIN: f64 = 0.002;
-/// The standard errors by which a series must beat the constant. Several bases each get a try.
-const EVIDENCE: f64 = 2.0;
 
 /// What a search found, at the best point of its path.
 pub struct Found {
@@ -63,13 +56,13 @@ impl Growth<'_> {
     /// Grows until the held-out risk stops falling.
     pub fn run(&self, grower: &Grower) -> Result<Found> {
         let Grower { context, splits, .. } = grower;
-        let z = splits.sample.encode(&grower.scope.frame.encoder, splits.rows);
-        let mut members: Vec<Member> =
-            splits.holdouts.iter().map(|holdout| Member::new(splits, &z, holdout)).collect();
+        let z = splits.sample.encode(&grower.scope.axes.encoder, splits.rows);
+        let mut fits: Vec<SplitFit> =
+            splits.holdouts.iter().map(|holdout| SplitFit::new(splits, &z, holdout)).collect();
         drop(z);
 
         if let Some(start) = self.start {
-            context.map(&mut members, |member| member.adopt(grower, start))?;
+            context.map(&mut fits, |fit| fit.adopt(grower, start))?;
         }
         let least_gain = splits.least_gain(LEAST_GAIN);
         let rule = Rule {
@@ -86,20 +79,19 @@ impl Growth<'_> {
         let mut stopping = Stopping::new(rule, rows, (1.0 - rows / self.all_rows).max(0.0));
         let (mut path, mut best) = (Path::default(), None);
         path.stop = loop {
-            let sizes = members.iter().map(|member| member.choice.terms.len());
+            let sizes = fits.iter().map(|fit| fit.choice.terms.len());
             let size = sizes.max().unwrap_or(1);
             if path.size.last() == Some(&size) {
                 break Stop::Complete;
             }
-            let held_out = splits.gather(members.iter().map(|member| &member.predictions));
+            let held_out = splits.gather(fits.iter().map(|fit| &fit.predictions));
             let losses = splits.scorer.losses(&held_out);
             let risk = losses.risk();
-            let training = members.iter().map(Member::risk).sum::<f64>() / members.len() as f64;
+            let training = fits.iter().map(SplitFit::risk).sum::<f64>() / fits.len() as f64;
             let verdict = stopping.offer(Round { losses, size, partial: false });
             path.record(size, training, risk, verdict.best);
             if verdict.best {
-                best =
-                    Some((members.iter().map(|member| member.choice.clone()).collect(), held_out));
+                best = Some((fits.iter().map(|fit| fit.choice.clone()).collect(), held_out));
             }
             let least = path.held_out_risk[path.chosen];
             if least <= EXACT || (verdict.stop && size >= LEAST_TERMS) || self.trails(size, least) {
@@ -113,7 +105,7 @@ impl Growth<'_> {
             }
             context.report("terms", size, self.most_terms);
             let batch = size.div_ceil(4).min(most.min(self.most_terms) - size);
-            context.map(&mut members, |member| member.grow(grower, batch))?;
+            context.map(&mut fits, |fit| fit.grow(grower, batch))?;
         };
         let (choices, held_out) = best.expect("the first point is kept");
         Ok(Found { choices, held_out, path })

@@ -12,7 +12,8 @@ use faer::Mat;
 use super::holdout::{Rows, Splits};
 use super::penalty::Penalty;
 use super::toeplitz::{Solved, Toeplitz, moments};
-use super::{Frame, Settings};
+use super::tuning::{CHEAP_TERMS, SETTLED_TERMS};
+use super::{Axes, Settings};
 use crate::Result;
 use crate::basis::{Axis, Family, Grid, Surface, Term};
 use crate::linalg::Convergence;
@@ -20,11 +21,6 @@ use crate::runtime::Context;
 use crate::runtime::simd::dot;
 use crate::selection::{Path, Stop};
 use crate::validate::{HeldOut, Holdout};
-
-/// Up to this many terms a level is cheap, so it is tried even if the last one gained nothing.
-const CHEAP_TERMS: usize = 1024;
-/// Beyond this many terms, the aspect and the membrane stay as they are.
-const SETTLED_TERMS: usize = 1 << 14;
 
 /// The best penalty of a level, and its fit to each split.
 #[derive(Clone)]
@@ -75,9 +71,9 @@ impl Trial {
 pub struct Search<'a> {
     pub context: &'a Context<'a>,
     pub splits: &'a Splits<'a>,
-    pub frame: &'a Frame,
+    pub axes: &'a Axes,
     pub settings: &'a Settings,
-    /// The highest order on each axis of the frame.
+    /// The highest order on each axis.
     pub tops: Vec<u32>,
     pub most_terms: usize,
     /// A stated set, which fills the last level.
@@ -186,8 +182,8 @@ impl Search<'_> {
                 let even = axis.family == Family::Trig;
                 top.min(if even { axis.family.last_order(orders) } else { orders })
             };
-            let tops: Vec<u32> = self.tops.iter().zip(&self.frame.axes).map(top).collect();
-            let grid = Grid::new(&self.frame.axes, &tops)?;
+            let tops: Vec<u32> = self.tops.iter().zip(&self.axes.each).map(top).collect();
+            let grid = Grid::new(&self.axes.each, &tops)?;
             if area(&grid) <= self.most_terms || degree < 1.0 {
                 return (area(&grid) <= self.most_terms).then_some(grid);
             }
@@ -201,7 +197,7 @@ impl Search<'_> {
         let mut sums = vec![0.0; 2 * doubled.points().iter().product::<usize>() + 1];
         doubled.spread(&rows.z, [&rows.weights, &weighted], &mut sums);
         *sums.last_mut().expect("there is a sum of squares") = dot(&weighted, &rows.y);
-        let whole = Grid::new(&self.frame.axes, &self.tops).map(|whole| whole.shape());
+        let whole = Grid::new(&self.axes.each, &self.tops).map(|whole| whole.shape());
         let terms = self.terms.filter(|_| whole == Some(grid.shape()));
         Toeplitz::new(self.context, grid.clone(), &moments(self.context, grid, &sums)?, terms)
     }
@@ -216,7 +212,7 @@ impl Search<'_> {
     /// The best level, or the last if the terms are stated; `None` if there is no level to try.
     pub fn run(&self) -> Result<Option<(Trial, Path)>> {
         let (context, Splits { sample, holdouts, rows, .. }) = (self.context, self.splits);
-        let z = sample.encode(&self.frame.encoder, *rows);
+        let z = sample.encode(&self.axes.encoder, *rows);
         let split = |holdout: &Holdout| {
             (Rows::new(sample, &z, &holdout.train), Rows::new(sample, &z, &holdout.test).z)
         };

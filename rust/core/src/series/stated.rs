@@ -1,8 +1,7 @@
 //! The fit of a stated index set, from its sums.
 
+use super::axes::stated_domain;
 use super::dense::{Dense, Judge};
-use super::factor::Factor;
-use super::frame::stated_domain;
 use super::holdout::Splits;
 use super::normal::Normal;
 use super::penalty::Penalty;
@@ -10,18 +9,16 @@ use super::plan::{MANY_TERMS, MOST_PLACES, Plan, Route, Tally};
 use super::solution::Solution;
 use super::spectral::Search;
 use super::toeplitz::Toeplitz;
-use super::{Frame, Settings};
+use super::tuning::{ILL_CONDITIONED, MOST_ROW_WORK};
+use super::{Axes, Settings};
 use crate::basis::{Grid, Tree, highest_orders};
 use crate::encode::Warp;
+use crate::linalg::Factor;
+use crate::linalg::{column_mut, scale_rows};
 use crate::problem::{Fit, Problem};
 use crate::sample::Sample;
 use crate::selection::{Path, Stop};
 use crate::{Error, Result, ensure};
-
-/// Below this eigenvalue, the normal equations have lost half of their digits.
-const ILL_CONDITIONED: f64 = 1e-8;
-/// The most rows times terms squared that are orthogonalised instead.
-const MOST_ROW_WORK: f64 = 4e9;
 
 impl Plan<'_> {
     /// Plain least squares, with the risk of every prefix of the terms.
@@ -36,22 +33,14 @@ impl Plan<'_> {
                 rows <= 1 << 17 && (rows + size) as f64 * (size * size) as f64 <= MOST_ROW_WORK;
             factor = if small && !self.settings.partial {
                 let sample = problem.sample_of(rows)?;
-                let roots = sample.raw_weights.iter().map(|weight| (weight / normal.weight).sqrt());
-                let roots: Vec<f64> = roots.collect();
-                let mut design = Tree::new(&self.frame.axes, &self.terms).design(sample.x.as_ref());
-                for j in 0..size {
-                    design
-                        .col_as_slice_mut(j)
-                        .iter_mut()
-                        .zip(&roots)
-                        .for_each(|(v, root)| *v *= root);
-                }
-                let y = sample
-                    .raw_y
-                    .iter()
-                    .zip(&roots)
-                    .map(|(&y, root)| root * tally.units.standardise(y));
-                Factor::from_rows(context, design, &y.collect::<Vec<_>>())?
+                let shares: Vec<f64> =
+                    sample.raw_weights.iter().map(|w| w / normal.weight).collect();
+                let mut design = Tree::new(&self.axes.each, &self.terms).design(sample.x.as_ref());
+                let mut y: Vec<f64> =
+                    sample.raw_y.iter().map(|&y| tally.units.standardise(y)).collect();
+                scale_rows(design.as_mut(), &shares);
+                scale_rows(column_mut(&mut y), &shares);
+                Factor::from_rows(context, design, &y)?
             } else {
                 normal.factor(context, &ridge)?
             };
@@ -79,10 +68,10 @@ impl Plan<'_> {
         sample: Option<&Sample>,
         continues: bool,
     ) -> Result<Solution> {
-        let Self { problem, settings, frame, terms, .. } = self;
+        let Self { problem, settings, axes, terms, .. } = self;
         let context = problem.context;
         let judge = sample
-            .map(|sample| Judge::new(context, sample, (frame, terms), normal.weight))
+            .map(|sample| Judge::new(context, sample, (axes, terms), normal.weight))
             .transpose()?;
         let rows = match sample.filter(|sample| sample.complete) {
             Some(sample) => sample.rows() as f64,
@@ -92,7 +81,7 @@ impl Plan<'_> {
             judge.as_ref().filter(|judge| judge.has_folds() || (judge.is_sharper() && !continues));
         let dense = Dense {
             context,
-            frame,
+            axes,
             terms,
             normal,
             rows,
@@ -115,16 +104,16 @@ impl Plan<'_> {
     }
 
     fn spectral(&self, grid: &Grid, tally: &Tally, sample: Option<&Sample>) -> Result<Solution> {
-        let Self { problem, settings, frame, terms, .. } = self;
+        let Self { problem, settings, axes, terms, .. } = self;
         let context = problem.context;
         let mut system = Toeplitz::new(context, grid.clone(), &tally.sums, Some(terms))?;
         let mut found = None;
         if let Some(sample) = sample {
             system.convert(tally.units, sample.units);
             let splits = &Splits::new(problem.scorer()?, sample.rows());
-            let (tops, terms) = (highest_orders(terms, frame.axes.len()), Some(&terms[..]));
+            let (tops, terms) = (highest_orders(terms, axes.each.len()), Some(&terms[..]));
             let search =
-                Search { context, splits, frame, settings, tops, most_terms: MOST_PLACES, terms };
+                Search { context, splits, axes, settings, tops, most_terms: MOST_PLACES, terms };
             found = search.run()?.map(|found| (found.0, search.growth(tally.extent.weight)));
         }
         let (penalty, solved) = match (&found, settings.smoothing) {
@@ -162,7 +151,7 @@ impl Plan<'_> {
         let mut solution = match &self.route {
             Route::Spectral(grid) => self.spectral(grid, &tally, sample)?,
             Route::Dense(layout) => {
-                let basis = (&self.frame, &self.terms[..]);
+                let basis = (&self.axes, &self.terms[..]);
                 let mut normal =
                     Normal::new(problem.context, basis, layout.as_deref(), &tally.sums)?;
                 normal.convert(tally.units, units);
@@ -174,8 +163,8 @@ impl Plan<'_> {
             }
         };
         self.terms.truncate(solution.coefficients.len());
-        (solution.frame, solution.terms, solution.path.stop) =
-            (self.frame, self.terms, Stop::Complete);
+        (solution.axes, solution.terms, solution.path.stop) =
+            (self.axes, self.terms, Stop::Complete);
         Ok(solution.into_fit(units, continues.then_some(tally)))
     }
 }
@@ -184,8 +173,8 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let (columns, literal) = (&problem.task.schema.columns, settings.is_literal());
     let boxed = (0..columns.len()).all(|k| stated_domain(settings, k, &columns[k]).is_some());
     if boxed && settings.is_stated() {
-        let frame = |family| Ok(Frame::on_box(columns, settings, &[], (family, literal)));
-        let plan = Plan::new(problem, settings, frame)?;
+        let axes = |family| Ok(Axes::on_box(columns, settings, &[], (family, literal)));
+        let plan = Plan::new(problem, settings, axes)?;
         if let (Route::Spectral(_), true, None) =
             (&plan.route, settings.partial, settings.smoothing)
         {
@@ -206,10 +195,10 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         "partial_fit needs a stated size, and a domain for every column, which must hold numbers"
     );
     let plan = Plan::new(problem, settings, |family| match literal {
-        true => Ok(Frame::on_box(columns, settings, &problem.extent()?.ranges, (family, true))),
+        true => Ok(Axes::on_box(columns, settings, &problem.extent()?.ranges, (family, true))),
         false => {
             let sample = problem.sample()?;
-            Ok(Frame::new(sample, problem.encoder(Warp::Never)?, settings, family))
+            Ok(Axes::new(sample, problem.encoder(Warp::Never)?, settings, family))
         }
     })?;
     let tally = plan.tally(Some(problem.extent()?.y_range()))?;

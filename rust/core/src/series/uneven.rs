@@ -1,15 +1,12 @@
 //! Rows that fill their box unevenly: long tails and gaps.
 
-use super::Frame;
+use super::Axes;
+use super::tuning::{ROWS, SEGMENTS};
 
 use crate::basis::Grid;
 use crate::encode::Spline;
 use crate::linalg::mean_and_variance;
 use crate::sample::Sample;
-
-const SEGMENTS: usize = 24;
-/// The rows that judge a warp.
-const ROWS: usize = 2048;
 
 /// How well `map` of the sorted values correlates with their ranks.
 fn evenness(sorted: &[f64], map: &Spline) -> f64 {
@@ -49,15 +46,15 @@ pub fn logarithm(x: &[f64], warp: &Spline) -> Option<Spline> {
 }
 
 /// Whether some cells of a grid's box are empty, although each should hold about eight rows.
-pub fn has_gaps(sample: &Sample, frame: &Frame, grid: &Grid) -> bool {
+pub fn has_gaps(sample: &Sample, axes: &Axes, grid: &Grid) -> bool {
     let (rows, shape) = (sample.rows().min(4 * ROWS), grid.shape());
     let side = if shape[1] == 1 { rows / 8 } else { (rows / 8).isqrt() };
     let [height, width] = shape.map(|orders| side.min(orders / 2).max(1));
-    let (z, [along, across]) = (sample.encode(&frame.encoder, rows), grid.features());
+    let (z, [along, across]) = (sample.encode(&axes.encoder, rows), grid.features());
     let mut empty = vec![true; height * width];
     for i in 0..rows {
         let cell = |k: usize, cells: usize| {
-            (frame.axes[k].place(z[(i, k)]).rem_euclid(1.0 + 1e-9) * cells as f64) as usize % cells
+            (axes.each[k].place(z[(i, k)]).rem_euclid(1.0 + 1e-9) * cells as f64) as usize % cells
         };
         empty[cell(along, height) + height * cell(across, width)] = false;
     }

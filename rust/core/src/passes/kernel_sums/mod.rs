@@ -1,6 +1,6 @@
 //! Sums of fixed kernels over the rows.
 
-mod frame;
+mod inputs;
 mod lattice;
 
 use std::ops::Range;
@@ -8,7 +8,7 @@ use std::ops::Range;
 use faer::{Mat, MatMut};
 use serde::{Deserialize, Serialize};
 
-pub use frame::{Frame, Rows};
+pub use inputs::{KernelInputs, Rows};
 pub use lattice::{Lattice, Table};
 
 use super::Additive;
@@ -25,7 +25,7 @@ const TILE_ATOMS: usize = 256;
 /// The most sums times rows in a block: a few hundredths of a second of work.
 const BLOCK_WORK: usize = 1 << 28;
 
-/// With weights `w`, the frame's target `y` and atoms `g`, each job sums the following, and last
+/// With weights `w`, the inputs' target `y` and atoms `g`, each job sums the following, and last
 /// `w y^2`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Job {
@@ -40,7 +40,7 @@ pub enum Job {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KernelSums {
-    pub frame: Frame,
+    pub inputs: KernelInputs,
     pub job: Job,
 }
 
@@ -106,7 +106,7 @@ impl Additive for KernelSums {
     }
 
     fn add(&self, block: &Block, folds: Option<&[u8]>, sums: &mut [f64]) -> Result<()> {
-        let mut rows = self.frame.read(block.x.as_ref(), &block.y, &block.weights, folds);
+        let mut rows = self.inputs.read(block.x.as_ref(), &block.y, &block.weights, folds);
         let (square, sums) = sums.split_last_mut().expect("the size is at least one");
         match &self.job {
             Job::Columns { tiles, chosen } => add_columns(tiles, chosen, &rows, sums)?,
@@ -134,6 +134,6 @@ impl Additive for KernelSums {
     }
 
     fn needs_folds(&self) -> bool {
-        self.frame.needs_folds()
+        self.inputs.needs_folds()
     }
 }

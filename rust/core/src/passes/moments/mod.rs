@@ -14,7 +14,7 @@ use super::Additive;
 use crate::Result;
 use crate::basis::{Grid, Tree};
 use crate::encode::{Encoder, Transform};
-use crate::linalg::{add_gram, add_product, column, column_mut};
+use crate::linalg::{add_gram, add_product, column, column_mut, scale_rows};
 use crate::model::Units;
 use crate::runtime::simd::{add_scaled, dot};
 use crate::table::Block;
@@ -39,17 +39,14 @@ pub struct Moments {
 }
 
 fn add_design(tree: &Tree, z: MatRef<f64>, weights: &[f64], y: &[f64], sums: &mut [f64]) {
-    let (size, roots) = (tree.terms(), weights.iter().map(|w| w.sqrt()).collect::<Vec<_>>());
+    let size = tree.terms();
     let (mut packed, right) = sums.split_at_mut(size * (size + 1) / 2);
     let (mut gram, mut scaled) = (Mat::zeros(size, size), Mat::zeros(256, size));
     tree.each_block(z, 256, |at, design| {
         let rows = design.nrows();
         add_product(column_mut(right), 1.0, design.transpose(), column(&y[at..at + rows]));
         scaled.subrows_mut(0, rows).copy_from(design);
-        vectorize!(_ => for j in 0..size {
-            let values = scaled.col_as_slice_mut(j).iter_mut();
-            values.zip(&roots[at..at + rows]).for_each(|(value, root)| *value *= root);
-        });
+        scale_rows(scaled.subrows_mut(0, rows), &weights[at..at + rows]);
         add_gram(gram.as_mut(), 1.0, scaled.subrows(0, rows));
     });
     for j in 0..size {

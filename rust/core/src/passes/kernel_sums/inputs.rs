@@ -13,7 +13,7 @@ use crate::table::{pick, pick_rows};
 use crate::terms::Linear;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Frame {
+pub struct KernelInputs {
     /// The kernel's features.
     pub encoder: Encoder,
     /// The trend's basis is one, and then these features. A literal fit has no trend.
@@ -24,7 +24,7 @@ pub struct Frame {
     pub weight_unit: f64,
 }
 
-/// Rows as a [`Frame`] reads them.
+/// Rows as a [`KernelInputs`] reads them.
 #[derive(Clone, Debug)]
 pub struct Rows {
     pub z: Mat<f64>,
@@ -33,7 +33,7 @@ pub struct Rows {
     pub weights: Vec<f64>,
 }
 
-impl Frame {
+impl KernelInputs {
     /// The rows as they are.
     pub fn literal(columns: usize) -> Self {
         let encoder = Encoder::identity(columns);

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::Settings;
+use super::tuning::{COUNTED_ROWS, SWITCH};
 use super::uneven::logarithm;
 use crate::basis::{Axis, Family, Term};
 use crate::encode::{Encoder, Input, Spline, Transform, unit_for};
@@ -10,12 +11,6 @@ use crate::encode::{Encoder, Input, Spline, Transform, unit_for};
 use crate::sample::{Extent, Sample};
 use crate::table::{Column, Kind};
 use crate::{Result, ensure};
-
-/// The rows that are read to count a column's distinct values.
-const COUNTED_ROWS: usize = 4096;
-/// An indicator's interval. Its one function is then a multiple of it, which is nearly orthogonal
-/// to the constant however rare the level.
-const SWITCH: (f64, f64) = (-1.0, 1.0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -58,9 +53,9 @@ pub struct Feature {
 /// An axis for each feature of an encoder, whose splines stop dead at the ends of the box until
 /// [`Self::add_margins`].
 #[derive(Clone, Debug, Default)]
-pub struct Frame {
+pub struct Axes {
     pub encoder: Encoder,
-    pub axes: Vec<Axis>,
+    pub each: Vec<Axis>,
     pub features: Vec<Feature>,
 }
 
@@ -129,9 +124,9 @@ fn extend(spline: &mut Spline, rise: f64, clipped: (bool, bool)) {
     }
 }
 
-impl Frame {
+impl Axes {
     fn push(&mut self, feature: Feature, family: Family, (low, high): (f64, f64)) {
-        self.axes.push(Axis { family, low, high });
+        self.each.push(Axis { family, low, high });
         self.features.push(feature);
     }
 
@@ -157,14 +152,14 @@ impl Frame {
         ranges: &[(f64, f64)],
         (default, raw): (Family, bool),
     ) -> Self {
-        let mut frame = Self::default();
+        let mut axes = Self::default();
         for (k, column) in columns.iter().enumerate() {
             let (low, high) = stated_domain(settings, k, column).unwrap_or_else(|| ranges[k]);
             let room = if 0.5 * high > 0.5 * low { 0.0 } else { 0.5 * low.abs().max(1.0) };
             let domain = ((low - room).max(f64::MIN), (high + room).min(f64::MAX));
-            frame.push_interval(k, family_of(settings, k, column, default), domain, raw);
+            axes.push_interval(k, family_of(settings, k, column, default), domain, raw);
         }
-        frame
+        axes
     }
 
     /// Axes for any table. `learned` is the sample's encoder.
@@ -174,26 +169,26 @@ impl Frame {
         settings: &Settings,
         default: Family,
     ) -> Self {
-        let mut frame = Self::default();
+        let mut axes = Self::default();
         for (k, column) in sample.columns.iter().enumerate() {
-            let (family, first) = (family_of(settings, k, column, default), frame.axes.len());
+            let (family, first) = (family_of(settings, k, column, default), axes.each.len());
             let feature =
                 |role, domain| Feature { column: k, role, domain, clipped: (false, false) };
             let stated = stated_domain(settings, k, column);
             if let Some(domain) = stated {
-                frame.push_interval(k, family, domain, false);
+                axes.push_interval(k, family, domain, false);
             }
             for input in learned.inputs.iter().filter(|input| input.column == k) {
                 match &input.transform {
                     Transform::Spline(spline) if stated.is_none() && spline.is_indicator() => {
-                        frame.push(feature(Role::Indicator, SWITCH), Family::Legendre, SWITCH);
+                        axes.push(feature(Role::Indicator, SWITCH), Family::Legendre, SWITCH);
                     }
                     Transform::Spline(spline) if stated.is_none() => {
                         let spline = spline.without_margins();
                         let knots = &spline.knots;
                         let domain = (knots[0] / spline.unit, knots[knots.len() - 1] / spline.unit);
                         if family == Family::Trig {
-                            frame.push_interval(k, family, domain, true);
+                            axes.push_interval(k, family, domain, true);
                             continue;
                         }
                         let (role, log) = match knots.len() {
@@ -204,17 +199,17 @@ impl Frame {
                         let x = sample.x.col_as_slice(k);
                         let clipped =
                             (x.iter().any(|&x| x < domain.0), x.iter().any(|&x| x > domain.1));
-                        frame.push(
+                        axes.push(
                             Feature { clipped, ..feature(role, domain) },
                             family,
                             (spline.start, spline.end()),
                         );
                         let transform = Transform::Spline(spline);
-                        frame.encoder.inputs.push(Input { column: k, transform });
+                        axes.encoder.inputs.push(Input { column: k, transform });
                         continue;
                     }
                     Transform::Missing => {
-                        frame.push(feature(Role::Indicator, SWITCH), Family::Legendre, SWITCH);
+                        axes.push(feature(Role::Indicator, SWITCH), Family::Legendre, SWITCH);
                     }
                     Transform::Levels(levels) => {
                         for j in 0..levels.width {
@@ -229,19 +224,19 @@ impl Frame {
                                     codes.chain(&levels.cross_fitted).fold((-1e-9, 1e-9), widen),
                                 ),
                             };
-                            frame.push(feature(role, domain), Family::Legendre, domain);
+                            axes.push(feature(role, domain), Family::Legendre, domain);
                         }
                     }
                     _ => continue,
                 }
-                frame.encoder.inputs.push(input.clone());
+                axes.encoder.inputs.push(input.clone());
             }
-            if frame.axes.len() == first {
-                frame.push(feature(Role::Constant, (0.0, 1.0)), Family::Legendre, (0.0, 1.0));
-                frame.encoder.inputs.push(Input { column: k, transform: Transform::Missing });
+            if axes.each.len() == first {
+                axes.push(feature(Role::Constant, (0.0, 1.0)), Family::Legendre, (0.0, 1.0));
+                axes.encoder.inputs.push(Input { column: k, transform: Transform::Missing });
             }
         }
-        frame
+        axes
     }
 
     /// For each axis, the highest order that the distinct values in a column can tell apart.
@@ -266,9 +261,9 @@ impl Frame {
     /// Lets a series carry on past each end of the box, as far as it stays tame: until the sum of
     /// squares of its terms has grown fourfold. Cosines are flat at the ends already.
     pub(super) fn add_margins(&mut self, terms: &[Term], coefficients: &[f64]) {
-        let mut energies = vec![Vec::new(); self.axes.len()];
+        let mut energies = vec![Vec::new(); self.each.len()];
         for (term, coefficient) in terms.iter().zip(coefficients) {
-            let polynomial = |f: &&(u32, u32)| self.axes[f.0 as usize].family == Family::Legendre;
+            let polynomial = |f: &&(u32, u32)| self.each[f.0 as usize].family == Family::Legendre;
             for &(axis, order) in term.iter().filter(polynomial) {
                 let energy: &mut Vec<f64> = &mut energies[axis as usize];
                 energy.resize(energy.len().max(order as usize), 0.0);
@@ -277,7 +272,7 @@ impl Frame {
         }
         let mut at = 0;
         for input in &mut self.encoder.inputs {
-            let (axis, feature, energy) = (self.axes[at], &self.features[at], &energies[at]);
+            let (axis, feature, energy) = (self.each[at], &self.features[at], &energies[at]);
             at += input.transform.width();
             let Transform::Spline(spline) = &mut input.transform else { continue };
             let size = |u: f64| {

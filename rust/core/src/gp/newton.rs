@@ -1,18 +1,12 @@
 //! Maximises the marginal likelihood by damped Newton steps in the parameters' logarithms.
 
 use super::evidence::{Free, LEAST_NOISE, Prior};
+use super::tuning::{MOST_STEPS, SCALES, SHRINK};
 use crate::Result;
 use crate::linalg::Cholesky;
 use crate::passes::kernel_sums::Rows;
 use crate::runtime::Context;
 use crate::runtime::simd::dot;
-
-/// The range of an inverse width, for features of unit scale.
-const SCALES: (f64, f64) = (1e-5, 1e3);
-/// No step shrinks an inverse width by more. A weak column that is switched off while the noise is
-/// still high would never come back.
-const SHRINK: f64 = 0.7;
-const MOST_STEPS: usize = 40;
 
 impl Prior {
     /// Lifts the noise and the inverse widths that fewer rows could not tell from zero, to where
@@ -44,8 +38,8 @@ impl Prior {
         next
     }
 
-    /// Climbs the likelihood until a step gains less than `tolerance` nats, and returns the cost.
-    pub fn climb(
+    /// Maximises the likelihood until a step gains less than `tolerance` nats, and returns the cost.
+    pub fn maximise(
         &mut self,
         context: &Context,
         rows: &Rows,

@@ -21,7 +21,7 @@ pub struct Choice {
     pub ridge: Vec<f64>,
 }
 
-/// What the members of a search share.
+/// What the fits of a search share.
 pub struct Grower<'a> {
     pub context: &'a Context<'a>,
     pub splits: &'a Splits<'a>,
@@ -41,13 +41,13 @@ impl Grower<'_> {
         let order = self.settings.smoothing_order.unwrap_or(1.0);
         match self.settings.penalty() {
             _ if term.is_empty() => 0.0,
-            Some(penalty) => weight * penalty.of(&self.scope.frame.axes, term),
+            Some(penalty) => weight * penalty.of(&self.scope.axes.each, term),
             None => 3.0 * noise * self.complexity(term).powi(2).powf(order),
         }
     }
 }
 
-pub struct Member {
+pub struct SplitFit {
     train: Rows,
     test: Mat<f64>,
     pub choice: Choice,
@@ -59,7 +59,7 @@ pub struct Member {
     pub predictions: Vec<f64>,
 }
 
-impl Member {
+impl SplitFit {
     /// The constant.
     pub fn new(splits: &Splits, z: &Mat<f64>, holdout: &Holdout) -> Self {
         let [train, test] =
@@ -85,10 +85,10 @@ impl Member {
         (squares - explained).max(0.0) / self.gram[(0, 0)]
     }
 
-    /// The normal equations of `terms`, which are this member's and then a pool.
+    /// The normal equations of `terms`, which are this fit's and then a pool.
     fn widened(&self, grower: &Grower, terms: &[Term]) -> Result<(Mat<f64>, Vec<f64>)> {
         let (old, all, rows) = (self.right.len(), terms.len(), &self.train);
-        let tree = Tree::new(&grower.scope.frame.axes, terms);
+        let tree = Tree::new(&grower.scope.axes.each, terms);
         let task = |range: std::ops::Range<usize>| {
             let mut sums = Mat::zeros(all - old, all + 1);
             let mut pool = Mat::zeros(range.len().min(BLOCK_ROWS), all - old);
@@ -171,7 +171,7 @@ impl Member {
     fn settle(&mut self, grower: &Grower, coefficients: Vec<f64>) {
         self.coefficients = coefficients;
         self.predictions.fill(0.0);
-        let tree = Tree::new(&grower.scope.frame.axes, &self.choice.terms);
+        let tree = Tree::new(&grower.scope.axes.each, &self.choice.terms);
         tree.add_values(self.test.as_ref(), &self.coefficients, &mut self.predictions);
     }
 }
