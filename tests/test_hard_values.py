@@ -3,9 +3,12 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 from problems import accurate_estimators, base, every_estimator, fitted, rmse, truth
 from sklearn.linear_model import RidgeCV
+
+from sievefit import GreedyRegressor, SieveRegressor
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -93,6 +96,71 @@ def test_weight_two_is_the_row_twice(make):
     np.testing.assert_allclose(make().fit(X, y, counts).predict(TEST), repeated.predict(TEST))
 
 
+@every_estimator
+@pytest.mark.parametrize("heavy", [0, 1])
+def test_the_heavier_of_two_functions_wins(make, heavy):
+    X, y = base(rows=600)
+    side = np.arange(600) % 2
+    bump = np.sin(6 * X[:, 2])
+    model = make().fit(X, y + np.where(side, bump, -bump), np.where(side == heavy, 9.0, 1.0))
+    share = np.polyfit(np.sin(6 * TEST[:, 2]), model.predict(TEST) - truth(TEST), 1)[0]
+    assert share == pytest.approx(0.8 if heavy else -0.8, abs=0.15)
+
+
+@every_estimator
+@pytest.mark.parametrize("tail", ["log-normal", "apart"])
+def test_a_heavy_tail_is_signal(make, tail):
+    X, _ = base(rows=500)
+    rng = np.random.default_rng(1)
+    if tail == "apart":
+        X[:5, 0] = rng.uniform(10, 100, 5)
+    else:
+        X[:, 0] = np.exp(2.5 * rng.normal(size=500))
+    y = X[:, 0] + X[:, 1] + 0.05 * rng.normal(size=500)
+    assert rmse(make().fit(X, y).predict(X), y) < 0.02 * y.std()
+
+
+@accurate_estimators
+@pytest.mark.parametrize("count", [2, 17])
+def test_a_noiseless_lookup_table_is_learned(make, count):
+    level = np.arange(600) % count
+    frame, y = pd.DataFrame({"level": level.astype(str)}), np.sin(level + 1.0)
+    assert rmse(make().fit(frame, y).predict(frame), y) < 0.02
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 9])
+def test_numbered_copies_share_a_fold_however_y_is_rounded(decimals):
+    rng = np.random.default_rng(0)
+    source = rng.permutation(np.arange(1200) % 300)
+    X, y = np.c_[rng.random((300, 3))[source], np.arange(1200)], rng.normal(size=300)
+    model = SieveRegressor().fit(X, y.round(decimals)[source])
+    assert model.predict(X).std() < 0.2
+
+
+@accurate_estimators
+def test_a_splitter_never_trains_on_what_it_withholds(make):
+    """The first third is the only training set, and its sign is not that of the rows tested."""
+    X, y = base(rows=600)
+    y = np.where(np.arange(600) < 200, -1, 1) * (y - y.mean())
+    withheld, allowed = (
+        make(cv=[(np.arange(stop), np.arange(550, 600))]).fit(X, y).path_ for stop in (200, 550)
+    )
+    assert withheld["held_out_risk"][withheld["chosen"]] > 0.8 * y[550:].var()
+    assert allowed["held_out_risk"][allowed["chosen"]] < 0.8 * y[550:].var()
+
+
+def test_stating_the_true_bound_changes_nothing():
+    X, y = base(rows=600)
+    models = (GreedyRegressor(bound=b).fit(X, np.maximum(y, 0.5)) for b in ("auto", (0.5, None)))
+    np.testing.assert_allclose(*(model.predict(X) for model in models), atol=1e-9)
+
+
+def test_too_many_features_are_refused():
+    X = np.random.default_rng(0).random((20, 8193))
+    with pytest.raises(ValueError, match="8193 features"):
+        SieveRegressor().fit(X, X[:, 0])
+
+
 def misaligned(X):
     copy = np.zeros(X.nbytes + 1, np.uint8)[1:].view(np.float64).reshape(X.shape)
     copy[:] = X
@@ -173,7 +241,7 @@ def test_a_hundred_noise_columns(make):
 
 
 @every_estimator
-@pytest.mark.parametrize("repeats", [1, 5])
+@pytest.mark.parametrize("repeats", [1, 16])
 def test_pure_noise_gives_the_mean(make, repeats):
     def distance(seed):
         X, y = base(seed, ROWS)[0], np.random.default_rng(seed + 7).normal(size=ROWS)

@@ -149,7 +149,10 @@ def measure(make, loss, case, signal, seed):
         y = y[np.unique(table.source, return_index=True)[1]][table.source]
     model = make(n_jobs=1, **({} if loss == "squared" else {"loss": loss}))
     model.fit(table.X, y, **table.fit)
-    errors, (low, high) = model.predict(table.fresh) - fresh_y, model.predict_interval(table.fresh).T
+    errors, (low, high) = (
+        model.predict(table.fresh) - fresh_y,
+        model.predict_interval(table.fresh).T,
+    )
     constant = np.average(y, weights=table.fit.get("sample_weight"))
     return (
         model._fitted.reports[0]["held_out_rmse"] ** 2,

@@ -1,11 +1,13 @@
 """Prediction intervals cover what they say, and widen where they should."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from problems import accurate_estimators, base, every_estimator, fitted, truth
 
-from sievefit import GreedyRegressor, RelaxedGreedyRegressor, SeriesRegressor
+from sievefit import GreedyRegressor, RelaxedGreedyRegressor, SeriesRegressor, SieveRegressor
 
 NOISES = {
     "gaussian": lambda rng, X: 0.05 * rng.normal(size=len(X)),
@@ -66,7 +68,7 @@ def test_new_groups_are_covered(make):
     X = rng.random((400, 3))[groups] + 0.01 * rng.normal(size=(6000, 3))
     y = truth(X) + 0.3 * rng.normal(size=400)[groups] + 0.03 * rng.normal(size=6000)
     model = make().fit(X[:1500], y[:1500], groups=groups[:1500])
-    assert covered(model.predict_interval(X[1500:]), y[1500:]) >= 0.8
+    assert 0.8 <= covered(model.predict_interval(X[1500:]), y[1500:]) <= 0.96
 
 
 @every_estimator
@@ -79,9 +81,54 @@ def test_a_later_period_is_covered(make, dated):
         frame = pd.DataFrame(X, columns=list("abc"))
         frame["day"] = pd.date_range("2020-01-01", periods=1800) if dated else np.arange(1800)
         model = make(cv="auto" if dated else "blocks").fit(frame[:1500], y[:1500])
-        return covered(model.predict_interval(frame[1500:]), y[1500:])
+        intervals = model.predict_interval(frame[1500:])
+        needed = 2 * np.quantile(np.abs(model.predict(frame[1500:]) - y[1500:]), 0.9)
+        return covered(intervals, y[1500:]), np.ptp(intervals, axis=1).mean() / needed
 
-    assert np.median([coverage(seed) for seed in range(3)]) >= 0.8
+    cover, width = np.median([coverage(seed) for seed in range(3)], axis=0)
+    assert cover >= 0.8
+    assert width <= 2.5
+
+
+def test_small_gaps_in_a_rough_surface_are_covered():
+    rng = np.random.default_rng(0)
+    waves = np.hypot(*np.meshgrid(*[np.fft.fftfreq(120)] * 2)) + 0.01
+    y = np.fft.ifft2(np.fft.fft2(rng.normal(size=(120, 120))) / waves**2).real.ravel()
+    X = np.stack(np.meshgrid(*[np.arange(120.0)] * 2), axis=-1).reshape(-1, 2)
+    inside = (np.linalg.norm(X[:, None] - rng.uniform(0, 120, (25, 2)), axis=2) < 6).any(axis=1)
+    model = SeriesRegressor().fit(X[~inside], y[~inside])
+    intervals = model.predict_interval(X[inside])
+    assert 0.82 <= covered(intervals, y[inside]) <= 0.97
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict_interval(X[inside]), intervals)
+
+
+@accurate_estimators
+def test_a_first_nan_widens_by_what_its_column_explained(make):
+    X, y = base(5)
+    for column, least, most in ((0, 0.85, 0.99), (2, 0.85, 0.95)):
+        blanked = X.copy()
+        blanked[:, column] = np.nan
+        assert least <= covered(fitted(make).predict_interval(blanked), y) <= most
+
+
+@pytest.mark.parametrize("count", [10, 100])
+def test_unseen_levels_are_covered_and_seen_ones_stay_narrow(count):
+    rng = np.random.default_rng(0)
+    level = np.r_[rng.integers(count, size=3000), count + np.arange(1000)]
+    x = rng.random(4000)
+    y = x + rng.normal(size=count + 1000)[level] + 0.1 * rng.normal(size=4000)
+    frame = pd.DataFrame({"level": level.astype(str), "x": x})
+    intervals = SieveRegressor().fit(frame[:2000], y[:2000]).predict_interval(frame[2000:])
+    assert 0.86 <= covered(intervals[:1000], y[2000:3000]) <= 0.94
+    assert 0.8 <= covered(intervals[1000:], y[3000:]) <= 0.97
+
+
+@every_estimator
+@pytest.mark.parametrize("rows", [3, 5, 10])
+def test_very_few_rows_give_wide_intervals(make, rows):
+    X, y = base(99, 500, 0.1)
+    models = (make().fit(*base(seed, rows, 0.1)) for seed in range(12))
+    assert 0.7 <= np.mean([covered(model.predict_interval(X), y) for model in models]) <= 0.99
 
 
 def test_fits_that_hold_nothing_out_have_no_intervals():

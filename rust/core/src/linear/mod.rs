@@ -3,6 +3,8 @@
 mod exact;
 mod krylov;
 mod screen;
+#[cfg(test)]
+mod tests;
 
 use faer::Mat;
 
@@ -26,8 +28,8 @@ const WIDE_TEST_ROWS: usize = 400;
 const FIRST_RIDGE: f64 = 1e4;
 const RIDGE_RATIO: f64 = 0.4;
 const RIDGES: i32 = 40;
-/// The standard errors by which slopes must beat the constant, where folds judge them. The best of
-/// many ridges does so by luck more often on a few groups than on single rows.
+/// The standard errors by which slopes must beat the constant, where folds judge them. It is
+/// doubled where slopes are about as many as groups, whose few errors then move together.
 const EVIDENCE: f64 = 1.0;
 
 /// A ridge fit to the first rows of a sample.
@@ -115,7 +117,10 @@ impl LinearFit {
             .collect();
         let least = (1..sums.len()).fold(0, |best, r| if sums[r] < sums[best] { r } else { best });
         let losses = |r: usize| Losses::new(sample, errors(r));
-        let clear = by_row || losses(least).gain_over(&losses(0)).exceeds(EVIDENCE);
+        let crowding =
+            if sample.folds.is_random() { 0.0 } else { width as f64 / sample.independent_rows() };
+        let evidence = EVIDENCE * (1.0 + (2.0 * crowding).min(1.0));
+        let clear = by_row || losses(least).gain_over(&losses(0)).exceeds(evidence);
         let best = if clear { least } else { 0 };
 
         let slopes = path.slopes.col_as_slice(best).to_vec();

@@ -3,7 +3,7 @@
 //! The widths were fitted to those rows too, so each width explains some of the kernel's gain.
 
 use super::Solution;
-use super::tuning::{GAINS, LUCKY_ROWS};
+use super::tuning::{GAINS, LUCKY_ROWS, ROWS_PER_WIDTH};
 use crate::Result;
 use crate::gp::evidence::Prior;
 use crate::gp::trend::Trend;
@@ -36,8 +36,11 @@ pub(super) fn with_trend(
     let scorer = problem.scorer()?;
     let linear = Trend::new(problem.context, scorer.sample, inputs)?;
     // Every width was tried, and one that is in use counts twice.
-    let widths: f64 = prior.kernel.scales.iter().map(|scale| 1.0 + (10.0 * scale).min(1.0)).sum();
-    let each = gain(&scorer, &found.held_out, &linear.held_out) / (1.0 + widths);
+    let used: f64 = prior.kernel.scales.iter().map(|scale| (10.0 * scale).min(1.0)).sum();
+    let parameters = 1.0 + prior.kernel.scales.len() as f64 + used;
+    // With a width in use for every few rows, the widths can explain any gain.
+    let freedom = (1.0 - ROWS_PER_WIDTH * used / scorer.sample.independent_rows()).max(0.0);
+    let each = freedom * gain(&scorer, &found.held_out, &linear.held_out) / parameters;
     if each >= GAINS.1 {
         return Ok(false);
     }

@@ -17,6 +17,8 @@ pub const SAMPLE: usize = 1 << 16;
 pub const GAINS: (f64, f64) = (0.5, 3.5);
 /// So many rows, those that favour the kernel most, are no evidence: `y` may have heavy tails.
 pub const LUCKY_ROWS: usize = 2;
+/// The independent rows that each width in use takes up.
+pub const ROWS_PER_WIDTH: f64 = 2.0;
 
 // In `exact`.
 

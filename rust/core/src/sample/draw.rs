@@ -60,7 +60,8 @@ impl Draw {
 
     /// Parts equal rows that are separate observations.
     pub fn parted(self, columns: &[Column], capacity: usize) -> Self {
-        let Some(pieces) = repeats::pieces(&self.x, &self.y, &self.copies, columns, capacity)
+        let Some(pieces) =
+            repeats::pieces(&self.x, &self.y, &self.keys, &self.copies, columns, capacity)
         else {
             return self;
         };

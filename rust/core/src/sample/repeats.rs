@@ -61,6 +61,7 @@ fn is_lookup(x: &Mat<f64>, columns: &[Column], cells: &[u64], copies: &[f64]) ->
 pub fn pieces(
     x: &Mat<f64>,
     y: &[f64],
+    keys: &[f64],
     copies: &[f64],
     columns: &[Column],
     capacity: usize,
@@ -69,7 +70,7 @@ pub fn pieces(
     if room == 0 || copies.iter().sum::<f64>() < (1.0 + FEW_COPIES) * y.len() as f64 {
         return None;
     }
-    let mut cells = vec![0; y.len()];
+    let mut cells = labels(keys);
     for k in 0..x.ncols() {
         cells
             .iter_mut()
