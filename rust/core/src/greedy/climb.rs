@@ -134,3 +134,43 @@ impl Climb<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::greedy::twins::{Example, axis_derivative};
+    use crate::linalg::mean_and_variance;
+    use crate::objective::Loss;
+
+    #[test]
+    fn the_gradient_matches_finite_differences() {
+        let example = Example::new(1, 3, Loss::Squared);
+        let mut view = example.view(&example.draft);
+        // The solver's residuals sum to zero, as the constant is fitted.
+        let block = &mut view.blocks[0];
+        let mean = block.residuals.sum() / block.weights.iter().sum::<f32>();
+        (0..BLOCK).for_each(|i| block.residuals[(i, 0)] -= mean * block.weights[i]);
+        let view = OutputView { rows: &example.rows, view: &view, output: 0 };
+        let climb = Climb { view, monotone: &Monotone::default(), ridge: 2.0 };
+        let weights: Vec<f64> = view.weights(0).iter().map(|&weight| weight.into()).collect();
+        let inner_and_norm = |atom: &Atom| {
+            let at = |i: usize| atom.plain_value(|k| example.rows[0].z[(i, k)].into());
+            let g: Vec<f64> = (0..BLOCK).map(at).collect();
+            let inner: f64 = g.iter().zip(view.residuals(0)).map(|(g, &r)| g * f64::from(r)).sum();
+            (inner, mean_and_variance(&g, &weights).1 * weights.iter().sum::<f64>() + 2.0)
+        };
+        let objective = |atom: Atom| inner_and_norm(&atom).0.powi(2) / inner_and_norm(&atom).1;
+
+        for atom in &example.draft.atoms {
+            let promise = f64::from(climb.promise(atom, &[0]));
+            assert!((promise - objective(atom.clone())).abs() < 1e-3 * (1.0 + promise));
+            let (mut values, mut gradient) = ([0.0; BLOCK], [[0.0; 2]; 2]);
+            vectorize!(simd => climb.gradient(simd, atom, &[0], &mut values, &mut gradient));
+            let (inner, norm) = inner_and_norm(atom);
+            for (at, &found) in gradient.as_flattened().iter().enumerate() {
+                let slope = axis_derivative(atom, at / 2, at % 2, objective);
+                assert!((f64::from(found) * 2.0 * inner.abs() / norm - slope).abs() < 1e-2);
+            }
+        }
+    }
+}

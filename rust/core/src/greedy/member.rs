@@ -19,7 +19,7 @@ use crate::Result;
 use crate::linalg::weighted_quantiles;
 use crate::objective::{Loss, Objective};
 use crate::runtime::simd::dot;
-use crate::runtime::{Context, Random};
+use crate::runtime::{Context, Random, random};
 
 /// What a polish's rate is multiplied by after it helps, and after it does harm.
 const RATE_CHANGES: (f64, f64) = (1.2, 0.4);
@@ -70,16 +70,18 @@ pub struct Member<'a> {
     hints: Vec<Candidate>,
     /// The training risk after each atom of the last round.
     pub step_risks: Vec<f64>,
+    /// The share of its candidates that are gates from trees.
+    tree_share: f64,
     random: Random,
 }
 
 impl<'a> Member<'a> {
-    /// The constant.
+    /// The constant, as the member with this number.
     pub fn new(
         shared: &'a Shared,
         fold: Option<usize>,
         target: Target<'a>,
-        random: Random,
+        (seed, number): (u64, usize),
     ) -> Self {
         let weights: Vec<f64> = target.weights.iter().map(|&weight| weight.into()).collect();
         let mut coefficients = Mat::zeros(1 + shared.features.slopes(), target.y.ncols());
@@ -97,7 +99,21 @@ impl<'a> Member<'a> {
         };
         let (view, hints, step_risks) = Default::default();
         let rows = Cow::Borrowed(shared.rows);
-        Self { shared, fold, state, target, rows, view, first_risk: 1.0, hints, step_risks, random }
+        let tree_share = if number.is_multiple_of(2) { shared.tuning.tree_share } else { 0.0 };
+        let random = random(seed, number as u64);
+        Self {
+            shared,
+            fold,
+            state,
+            target,
+            rows,
+            view,
+            first_risk: 1.0,
+            hints,
+            step_risks,
+            tree_share,
+            random,
+        }
     }
 
     /// The blocks being read.
@@ -279,7 +295,16 @@ impl<'a> Member<'a> {
         hints.retain(|hint| hint.atom.axes.iter().all(|axis| usable[axis.feature as usize]));
         let (rows, view, draft) = (&self.rows[..blocks], &self.view, &self.state.draft);
         let (parents, monotone) = (&draft.atoms[..], &features.monotone);
-        let search = Search { context, rows, view, parents, monotone, tuning, ridge: ridges.atom };
+        let search = Search {
+            context,
+            rows,
+            view,
+            parents,
+            monotone,
+            tuning,
+            ridge: ridges.atom,
+            tree_share: self.tree_share,
+        };
         let importance = importance(rows, view, draft, &usable);
         let pool = match usable.contains(&true) {
             true => search.candidates(importance, hints, batch, &mut self.random)?,

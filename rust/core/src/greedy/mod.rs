@@ -42,7 +42,6 @@ use self::rows::Target;
 use crate::Result;
 use crate::dictionary::fused::BLOCK;
 use crate::problem::{Fit, Limits, Problem};
-use crate::runtime::random;
 use crate::selection::Stop;
 use crate::validate::{Rule, Stopping};
 
@@ -145,7 +144,7 @@ pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Re
         let weights = (0..sample.rows()).map(weight).collect();
         let dispersion = scorer.objective.loss.is_of_classes().then_some(1.0);
         let target = Target { y, weights, objective: scorer.objective, dispersion };
-        Member::new(&shared, fold, target, random(problem.task.seed, k as u64))
+        Member::new(&shared, fold, target, (problem.task.seed, k))
     };
     let mut members: Vec<Member> = plan.folds.iter().enumerate().map(member).collect();
     let stopping = Stopping::new(Rule::default(), sample.effective_rows(), problem.unsampled()?);
@@ -180,3 +179,6 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let y = crate::linalg::column(&problem.sample()?.y);
     Ok(fit_outputs(problem, settings, y)?.swap_remove(0))
 }
+
+#[cfg(test)]
+mod twins;

@@ -76,11 +76,11 @@ pub fn within_signs(
     signs: &[f64],
 ) -> Result<Vec<f64>> {
     let (size, mut change) = (free.len(), free.to_vec());
-    let mut held: Vec<usize> = Vec::new();
+    let (mut held, mut released) = (Vec::<usize>::new(), false);
     for pivot in 0..PIVOTS {
         let crosses = |&j: &usize| (coefficients[j] + change[j]) * signs[j] < -1e-12;
         let crossing: Vec<usize> = (0..size).filter(crosses).collect();
-        if crossing.is_empty() {
+        if crossing.is_empty() && !released {
             break;
         }
         held.extend(crossing);
@@ -98,6 +98,7 @@ pub fn within_signs(
         // Early on, terms that pull away from zero are let go. Holding ever more must then end.
         let mut pulls = multipliers.into_iter();
         held.retain(|&j| pulls.next().unwrap_or(0.0) * signs[j] >= 0.0 || 2 * pivot >= PIVOTS);
+        released = held.len() < gaps.len();
     }
     Ok(change)
 }

@@ -179,3 +179,51 @@ impl Polish<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::greedy::twins::{Example, axis_derivative};
+    use crate::objective::Loss;
+
+    #[test]
+    fn the_gradient_matches_finite_differences() {
+        for loss in [Loss::Squared, Loss::Tweedie(1.5), Loss::Logistic, Loss::Softmax(3)] {
+            let example = Example::new(1, 6, loss);
+            let (start, outputs) = (&example.draft, loss.outputs());
+            let polish = Polish {
+                rows: &example.rows,
+                target: &example.target(),
+                monotone: &Monotone::default(),
+                steps: 0,
+                rate: 0.0,
+                coefficient_rate: 0.0,
+                ridge: 3.0,
+                smoothing: 0.0,
+            };
+            let (mut draft, mut sums) = (start.clone(), start.linear_values(&example.rows[0]));
+            let mut model = Parameters::new(&mut draft);
+            vectorize!(simd => polish.gradient(simd, &mut model, 0, &mut sums));
+            let close = |found: f32, slope: f64| (f64::from(found) + 0.5 * slope).abs() < 2e-3;
+
+            for (at, &found) in model.by_coefficient.iter().enumerate() {
+                let term = start.fixed() + at / outputs;
+                let moved = |step: f64| {
+                    let mut draft = start.clone();
+                    draft.coefficients[(term, at % outputs)] += step;
+                    example.loss(&draft) + 3.0 * draft.square(term)
+                };
+                assert!(close(found, (moved(1e-4) - moved(-1e-4)) / 2e-4), "{loss:?}");
+            }
+            for (at, &found) in model.by_axis.as_flattened().iter().enumerate() {
+                let with = |atom| {
+                    let mut draft = start.clone();
+                    draft.atoms[at / 4] = atom;
+                    example.loss(&draft)
+                };
+                let slope = axis_derivative(&start.atoms[at / 4], at / 2 % 2, at % 2, with);
+                assert!(close(found, slope), "{loss:?}");
+            }
+        }
+    }
+}

@@ -29,6 +29,8 @@ pub struct Search<'a> {
     pub tuning: &'a Tuning,
     /// The penalty on an atom's squared coefficient, over all of `rows`.
     pub ridge: f64,
+    /// The share of the candidates that are gates from trees.
+    pub tree_share: f64,
 }
 
 impl Search<'_> {
@@ -80,7 +82,7 @@ impl Search<'_> {
         let Self { rows, view, parents, monotone, tuning, .. } = *self;
         let proposer = Proposer::new(rows, view, parents, importance, tuning, random);
         let drawn = (tuning.drawn * batch as f64) as usize + tuning.spare;
-        let gates = (tuning.tree_share * drawn as f64) as usize;
+        let gates = (self.tree_share * drawn as f64) as usize;
         pool.extend(self.gates(&proposer, gates, random.random())?);
         pool.extend((gates..drawn).map(|_| proposer.draw(random)));
         pool.retain(|candidate| !candidate.atom.axes.is_empty());

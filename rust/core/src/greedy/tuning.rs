@@ -25,7 +25,8 @@ pub struct Tuning {
     pub kept: f64,
     /// Both get this many more, for the small first rounds.
     pub spare: usize,
-    /// The share of the drawn candidates that are gates from regression trees.
+    /// The share of the drawn candidates that are gates from regression trees, in every other
+    /// member. Gates crowd out the atoms that suit smooth targets, and unlike members average better.
     pub tree_share: f64,
     /// The features that a tree tries at each node. Few keep the trees unlike each other.
     pub split_features: usize,
@@ -73,14 +74,14 @@ impl Default for Tuning {
             first_batch: 6,
             rows_per_atom: 128,
             first_rows: 8192,
-            cheap_atoms: 1600.0,
+            cheap_atoms: 1000.0,
             dear_gain: 0.03,
             drawn: 5.0,
             kept: 2.0,
             spare: 24,
-            tree_share: 0.2,
+            tree_share: 0.3,
             split_features: 4,
-            gate_log_scales: (1.5, 4.0),
+            gate_log_scales: (0.5, 3.0),
             child_share: 0.6,
             sparse_share: 0.6,
             climb_steps: 5,
