@@ -155,6 +155,7 @@ def folder(tmp_path_factory):
 @settings(max_examples=20)
 @given(**tables, length=st.integers(2, ROWS))
 @example(names=list(KINDS), gaps=0.1, seed=0, length=33)
+@example(names=["float", "single", "integer"], gaps=0.2, seed=0, length=32)
 @example(names=[name for name in KINDS if name != "duration"], gaps=0.1, seed=0, length=32)
 def test_every_container_and_length_predicts_alike(folder, names, gaps, seed, length):
     table, y = draw(names, gaps, seed)
@@ -172,6 +173,17 @@ def test_every_container_and_length_predicts_alike(folder, names, gaps, seed, le
         assert twin._state.columns.stored() == columns.stored()
         np.testing.assert_allclose(twin.predict(folder / "rows"), expected, atol=1e-9)
     np.testing.assert_allclose(onnx_predictions(model, table), expected, atol=1e-7)
+
+
+def test_onnx_reads_new_spellings_as_predict_does():
+    later = {
+        "word": ["GRÜN", "gru\u0308n", " B ", "X Y", "7.0", "a", "new", ""],
+        "numerals": ["2.5", " +1 ", "1e999", "9+", "TRUE", ".5", "?", "1.7"],
+        "postcode": ["7.0", "0007", "012", "1.100", "1.1", "007", "99", " "],
+        "text date": ["2020-02-29T00:00Z", "2000-13-01", "0000-00-00", "2050-01-31 23:59-08"] * 2,
+    }
+    model, table = make(later).fit(*draw(later, 0.1, 0)), pa.table(later)
+    np.testing.assert_allclose(onnx_predictions(model, table), model.predict(table), atol=1e-7)
 
 
 @settings(max_examples=8)

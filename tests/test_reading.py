@@ -50,6 +50,7 @@ def places(model, values):
         [str(a).replace(".", ",") for a in AMOUNTS],
         [f"{a:.0f}kg" for a in AMOUNTS],
         [*AMOUNTS.astype(str), "1,234.5"],
+        [*AMOUNTS.astype(str), "\uff11\uff0e\uff15"],
         *(
             DAYS.dt.strftime(form)
             for form in (
@@ -100,7 +101,7 @@ def test_a_stray_token_is_a_missing_number_with_a_level(share):
     table = pd.DataFrame({"a": np.where(stray, "#DIV/0!", AMOUNTS.astype(str)), "k": RANKS})
     model = GreedyRegressor().fit(pd.read_csv(io.StringIO(table.to_csv(index=False))), exact)
     assert rmse(model.predict({"a": AMOUNTS, "k": RANKS}), np.sin(AMOUNTS / 500)) < 0.05
-    assert "numbers from text, and " in model.summary()
+    assert "numbers from text" in model.summary()
     assert model.gradient(table).shape == (300, 2)
     assert model.feature_importances_.round(1).tolist() == [1, 0]
     with pytest.raises(ValueError, match=r"'a'.*'1,234'"):
@@ -117,6 +118,7 @@ def test_a_column_that_is_read_twice_stays_one_column():
 def test_a_level_is_the_same_in_any_spelling():
     model = of_levels(["1", "True story", " 8+"])
     assert places(model, [1, 1.0, " 1.0", np.int8(1), "TRUE STORY", "8+ "]) == [0, 0, 0, 0, 1, 2]
+    assert places(of_levels(["a", "S\xe3o", "b"]), ["Sa\u0303o", "\tS\xc3O\xa0"]) == [1, 1]
     flags = of_levels([False, True, None], categorical_features=[0])
     assert places(flags, ["False", "TRUE", "", 0, np.True_]) == [0, 1, 2, 0, 1]
     padded = of_levels(["01234", "02000", "x"], categorical_features=[0])

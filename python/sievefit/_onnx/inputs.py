@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import onnx
@@ -73,7 +74,8 @@ def _value_of_text(text: Value, reading: Reading) -> Value:
 
 
 def _code_of_text(text: Value, value: Value, reading: Reading) -> Value:
-    exact = dict(reading.exact_codes)
+    exact = {normalize("NFD", name): code for name, code in reading.exact_codes.items()}
+    exact |= reading.exact_codes
     for code in reading.levels:
         if (reading.verbatim or abs(code) >= WHOLE) and read_text(reading.levels[code]) == code:
             exact |= dict.fromkeys(plain_spellings(code), code)
@@ -85,7 +87,8 @@ def _code_of_text(text: Value, value: Value, reading: Reading) -> Value:
         # The graph lowers only A to Z, so the usual cases of other letters are listed.
         for case in (reading.levels[code], key, key.upper(), key.title(), key.capitalize()):
             if case.lower() == key:
-                by_case[case.encode().lower().decode()] = code
+                for form in (case, normalize("NFD", case)):
+                    by_case[form.encode().lower().decode()] = code
     # A float does not tell large integers apart.
     value = value.op("Abs").op("Less", float(WHOLE)).op("Where", value, np.nan)
     if reading.verbatim:

@@ -34,7 +34,7 @@ def places_of(wanted: Sequence[str], labels: Sequence[Any], complaint: str) -> l
     given = list(map(str, labels))
     places = {label: k for k, label in enumerate(given)}
     if absent := [label for label in wanted if label not in places]:
-        raise ValueError(f"{complaint} {_listed(absent)}")
+        raise ValueError(f"{complaint} {_listed(absent)} (found: {_listed(given)})")
     if len(places) < len(given):
         counts = Counter(given)
         if repeated := [label for label in dict.fromkeys(wanted) if counts[label] > 1]:
@@ -149,6 +149,10 @@ class Columns:
         return any(reading.use != "value" for reading in self.readings)
 
     @cached_property
+    def _holds_only_numbers(self) -> bool:
+        return self._takes_floats and not (self.has_levels or self._empty)
+
+    @cached_property
     def _cell_readers(self) -> list[Any]:
         first = [each.code if each.use == "levels" else each.number for each in self.readings]
         return first + [self.readings[k].code for k in self.sources[len(first) :]]
@@ -171,6 +175,11 @@ class Columns:
                 return numbers(X, "X")
         elif is_instance(X, "pandas", "Series") and (self.labels or [""])[0] in map(str, X.index):
             X = dict(X.items())
+        elif self._holds_only_numbers and is_instance(X, "pandas", "DataFrame"):
+            # pandas gives an array of numbers only if every column holds numbers.
+            is_ours = len(X) <= _FEW_ROWS and X.columns.tolist() == self.labels
+            if is_ours and (array := X.to_numpy()).dtype.kind in "biuf":
+                return numbers(array, "X")
         table = as_table(X)
         places = self.places(table, owner)
         is_short = 0 < table.rows <= _FEW_ROWS and self._takes_cells and codes is None

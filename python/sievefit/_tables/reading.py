@@ -202,7 +202,7 @@ class Reading:
         notes += [] if self.period is None else [f"period {self.period:g}"]
         words = WORDS[self.holds] + (f" ({', '.join(notes)})" if notes else "")
         words += " from text" * self.text
-        return f"{words}, and {levels}" if self.use == "both" else words
+        return f"{words}, and {levels}" if self.use == "both" and self.levels else words
 
     def stored(self) -> dict[str, Any]:
         """The fields that differ from their defaults, but for `levels`."""

@@ -7,6 +7,7 @@ import datetime
 import math
 import re
 from typing import Literal
+from unicodedata import normalize
 
 NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 CLOCK = r"(?:[01]\d|2[0-3]):[0-5]\d(?::[0-5]\d(?:\.\d+)?)?"
@@ -74,7 +75,7 @@ def read_text(text: str) -> Spelt:
             return text
     if _is_clock(text):
         return datetime.time.fromisoformat(text)
-    return FLAGS.get(text.lower(), text or None)
+    return FLAGS.get(text.lower(), normalize("NFC", text) or None)
 
 
 def plain_spellings(number: float) -> set[str]:
@@ -93,10 +94,10 @@ def resembles(text: str) -> Literal["number", "date"] | None:
     """What unconverted text is in some other notation, such as "1,234.5" or "03/04/2021"."""
     if len(text) > 60:
         return None
-    if _is_other_number(text) and not _is_number(text):
+    if _is_other_number(normalize("NFKC", text)) and not _is_number(text):
         return "number"
     # A day that no calendar has, such as 0000-00-00, marks a missing date.
-    return "date" if _is_other_date(text) and not _is_date(text) else None
+    return "date" if _is_other_date(normalize("NFKC", text)) and not _is_date(text) else None
 
 
 def unit_of(text: str) -> str | None:
