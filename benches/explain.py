@@ -29,6 +29,7 @@ MODELS = {
     "series": SeriesRegressor(),
     "Gaussian kernel": KernelRidgeRegressor(kernel=kernels.Gaussian()),
     "Matern kernel": KernelRidgeRegressor(kernel=kernels.Matern()),
+    "rough kernel": KernelRidgeRegressor(kernel="rough"),
     "Heaviside kernel": RelaxedGreedyRegressor(kernel=kernels.Heaviside()),
     "ridge kernel": RelaxedGreedyRegressor(kernel=kernels.Ridge()),
 }

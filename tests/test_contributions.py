@@ -58,6 +58,7 @@ def laplace(x, u):
         (RelaxedGreedyRegressor(kernel=kernels.Ridge()), 0.005),
         (KernelRidgeRegressor(kernel=kernels.Matern()), 0.03),
         (KernelRidgeRegressor(kernel=kernels.Custom(laplace), alpha=1e-3, n_centers=40), 0.03),
+        (KernelRidgeRegressor(kernel="rough"), 0.03),
         (GreedyRegressor(max_terms=200), 0.005),
         (GreedyRegressor(max_terms=200, bound=(0.1, None)), 0.03),
     ],

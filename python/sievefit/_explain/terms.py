@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sievefit._explain import features
+from sievefit._explain import features, rough
 from sievefit._explain.features import Axes, Shape
 from sievefit._files import view
 from sievefit._files.fitted import Fitted
@@ -115,12 +115,8 @@ def _kernel(z: _Features, terms: view.KernelSum) -> Iterator[_Term]:
 
 
 def _local(z: _Features, sums: view.LocalSums) -> Iterator[_Term]:
-    """A centre has a coefficient in each cell that holds it, and is listed with their mean."""
-    count = len(sums["centres"]) // sums["rank"]
-    cells = np.bincount(sums["members"], minlength=count).clip(1)
-    means = np.bincount(sums["members"], sums["coefficients"], count) / cells
     used = np.flatnonzero(sums["map"].reshape(-1, sums["rank"]).any(axis=1)).tolist()
-    for j, coefficient in enumerate(means):
+    for j, coefficient in enumerate(rough.coefficients(sums)):
         yield _Term("local", coefficient, used, f"near centre {j} in a learned metric")
 
 
