@@ -44,7 +44,8 @@ def _grid(fitted: Fitted, x: Floats, k: int, points: int, codes: Codes) -> tuple
         return np.reshape(common, (-1, 1)), np.array(names)
     grid = known[firsts]
     if len(values) > points:
-        places = np.linspace(*np.quantile(known[:, 0], [0.005, 0.995]), points)
+        low, high = np.quantile(known[:, 0], [0.005, 0.995])
+        places = np.linspace(low, high, points)
         # A number that is also a level has to be one of the column's own.
         is_twice = reading.use == "both"
         grid = grid[np.unique(np.searchsorted(values, places))] if is_twice else places[:, None]

@@ -20,7 +20,7 @@ class Marginal:
     def at(self, levels: NDArray[np.float64]) -> Reals:
         """The quantiles at `levels`."""
         ends = np.cumsum(self.weights)
-        return self.values[np.searchsorted(ends[:-1], levels * ends[-1])]
+        return np.asarray(self.values[np.searchsorted(ends[:-1], levels * ends[-1])])
 
 
 def stored(report: dict[str, Any], purpose: str) -> Marginals:
