@@ -131,8 +131,7 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         columns = _named_columns(training, models)
         for details in (report["details"] for report in reports if "widths" in report["details"]):
             details["widths"] = details["widths"][: len(columns.names)]
-        levels = sorted({pair for each in columns.readings for pair in each.levels.items()})
-        self._fitted = Fitted(columns, training.outputs, training.flat, models, reports, levels)
+        self._fitted = Fitted(columns, training.outputs, training.flat, models, reports)
         return self
 
     def _training(
