@@ -3,8 +3,9 @@
 use faer::Mat;
 
 use super::tuning::{
-    BEYOND, CENTRE_VALUES, CLUSTERED_ROWS, CLUSTERS, GRID_IMPORTANCE, GRID_ROWS, LAGS,
-    LEAST_CLUSTERED, LEAST_IMPORTANCE, PAIRS, PLACING_COLUMNS, ROWS_PER_CLUSTER, WITHIN_RADIUS,
+    BEYOND, CENTRE_VALUES, CLUSTERED_ROWS, CLUSTERS, GRID_IMPORTANCE, GRID_ROWS, GROUP_HOLDOUTS,
+    LAGS, LEAST_CLUSTERED, LEAST_IMPORTANCE, PAIRS, PLACING_COLUMNS, ROWS_PER_CLUSTER,
+    WITHIN_RADIUS,
 };
 use crate::Result;
 use crate::encode::{Encoder, Input, Transform, Warp};
@@ -12,7 +13,7 @@ use crate::linalg::mean_squared_error;
 use crate::model::{Cells, MOST_CELLS, Model, Occupancy, Support, Variogram};
 use crate::problem::Problem;
 use crate::runtime::{Context, blocks};
-use crate::sample::Sample;
+use crate::sample::{Holdout, Sample};
 
 /// The columns that matter, the most important first.
 pub fn placing_columns(importances: &[f64]) -> Vec<usize> {
@@ -49,7 +50,7 @@ fn placed(
     context.map(blocks(0..rows, 256), |rows| Ok(support.place(sample.x.get(rows, ..))))
 }
 
-/// Sets the centres by two rounds of Lloyd's algorithm, and then the radius.
+/// Sets the centres by two rounds of Lloyd's algorithm.
 fn cluster(context: &Context, sample: &Sample, support: &mut Support) -> Result<()> {
     let (rows, width) = (sample.rows().min(CLUSTERED_ROWS), support.scales.len());
     let z = placed(context, sample, support, rows)?;
@@ -69,10 +70,16 @@ fn cluster(context: &Context, sample: &Sample, support: &mut Support) -> Result<
         support.centres =
             clusters.flat_map(|(size, sum)| sum.iter().map(move |z| (z / size) as f32)).collect();
     }
+    Ok(())
+}
+
+/// The distance from the centres within which nearly all rows of `sample` lie.
+fn radius(context: &Context, sample: &Sample, support: &Support) -> Result<f64> {
+    let rows = sample.rows().min(CLUSTERED_ROWS);
+    let z = placed(context, sample, support, rows)?;
     let mut distances = context.map(&z, |z| Ok(support.nearest(z).1))?.concat();
     let rank = (WITHIN_RADIUS * rows as f64) as usize;
-    support.radius = *distances.select_nth_unstable_by(rank, f64::total_cmp).1;
-    Ok(())
+    Ok(*distances.select_nth_unstable_by(rank, f64::total_cmp).1)
 }
 
 /// A grid of about a cell for each row, in the first two features, if they are most of what matters.
@@ -147,8 +154,22 @@ pub fn learn(
     }
     let scales = encoder.columns().into_iter().map(|k| importances[k].sqrt()).collect();
     let mut support = Support { encoder, scales, ..Support::default() };
-    cluster(context, sample, &mut support)?;
-    support.gaps = occupancy(context, sample, &support)?;
+    let grouped = sample.folds.holdouts(sample.rows().min(CLUSTERED_ROWS), GROUP_HOLDOUTS).next();
+    match grouped
+        .filter(|each| sample.folds.group(0).is_some() && each.train.len() >= LEAST_CLUSTERED)
+    {
+        // Held-out residuals already hold the cost of a new group's usual distance.
+        Some(Holdout { train, test }) => {
+            cluster(context, &sample.select(&train), &mut support)?;
+            support.radius = radius(context, &sample.select(&test), &support)?;
+            cluster(context, sample, &mut support)?;
+        }
+        None => {
+            cluster(context, sample, &mut support)?;
+            support.gaps = occupancy(context, sample, &support)?;
+        }
+    }
+    support.radius = support.radius.max(radius(context, sample, &support)?);
     support.variogram = variogram(problem, model, &support)?;
     Ok(Some(support))
 }

@@ -25,7 +25,7 @@ pub const SKEW_ROWS: f64 = 50.0;
 pub const DATED_ROWS: usize = 4096;
 pub const EARLY_SHARES: [f64; 2] = [0.6, 0.8];
 /// Two trials are a small sample of how a series drifts.
-pub const DRIFT_ALLOWANCE: f64 = 1.25;
+pub const DRIFT_ALLOWANCE: f64 = 1.4;
 
 /// The share of `max_time` for the noise model, and for each trial on later dates.
 pub const TIME_SHARE: f64 = 0.03;
@@ -42,6 +42,8 @@ pub const CLUSTERS: usize = 256;
 pub const CENTRE_VALUES: usize = 2048;
 /// The share of the rows within the clusters' radius. The rest get wider intervals.
 pub const WITHIN_RADIUS: f64 = 0.99;
+/// With groups, one in this many is held out to measure that radius.
+pub const GROUP_HOLDOUTS: usize = 5;
 /// Distance goes on growing outside a column's range for this many times that range.
 pub const BEYOND: f64 = 4.0;
 /// From this many rows a grid resolves gaps that clusters cannot, if two features have this share
@@ -55,5 +57,8 @@ pub const LAGS: i32 = 7;
 
 /// The rows that measure what an unseen value costs.
 pub const UNSEEN_ROWS: usize = 128;
+/// That cost may be skewed, so it is no less than a logistic variance with the same 90% quantile of
+/// size, which lies at this many standard deviations.
+pub const UPPER_SIZE: (f64, f64) = (0.9, 1.62);
 /// Held-out rows of one kind, with seen levels or with unseen ones, speak for it from this many.
 pub const LEAST_OF_A_KIND: usize = 40;

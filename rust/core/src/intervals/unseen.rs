@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::tuning::{LEAST_OF_A_KIND, UNSEEN_ROWS};
+use super::tuning::{LEAST_OF_A_KIND, UNSEEN_ROWS, UPPER_SIZE};
 use crate::Result;
-use crate::linalg::mean_squared_error;
+use crate::linalg::{mean_squared_error, weighted_quantiles};
 use crate::model::{Model, Unseen, is_known, known_levels};
 use crate::problem::Problem;
 use crate::sample::Sample;
@@ -60,7 +60,12 @@ pub fn measure(
     let changes = problem.context.map(columns, |&column| {
         let mut blanked = x.clone();
         blanked.col_as_slice_mut(column).fill(f64::NAN);
-        Ok(mean_squared_error(&model.standardised(&blanked)?, &predictions, &sample.weights))
+        let blind = model.standardised(&blanked)?;
+        let sizes = blind.iter().zip(&predictions).map(|(a, b)| (a - b).abs());
+        let upper =
+            weighted_quantiles(sizes.zip(sample.weights.iter().copied()).collect(), [UPPER_SIZE.0]);
+        let least = upper.map_or(0.0, |[size]| (size / UPPER_SIZE.1).powi(2));
+        Ok(mean_squared_error(&blind, &predictions, &sample.weights).max(least))
     })?;
     for (&column, change) in columns.iter().zip(changes) {
         let missing = !sample.x.col_as_slice(column).iter().any(|value| value.is_nan());

@@ -18,12 +18,14 @@ fn gain(scorer: &Scorer, ours: &HeldOut, rival: &HeldOut) -> f64 {
     let pair = |(i, prediction)| Some((loss(i, prediction), loss(i, rival.get(i)?)));
     let mut losses: Vec<_> = ours.iter().filter_map(pair).collect();
     losses.sort_by(|a, b| (a.0 - a.1).total_cmp(&(b.0 - b.1)));
-    // Where only some rows are held out, their gain is a guess at that of all.
+    // Where only some rows are held out, their gain is a guess at that of all: take off two
+    // standard errors.
     let unheld = 1.0 - losses.len() as f64 / scorer.sample.rows() as f64;
-    let doubt = unheld * scorer.compare(ours, rival).error * scorer.sample.independent_rows();
+    let chance =
+        2.0 * unheld * scorer.compare(ours, rival).error * scorer.sample.independent_rows();
     let counted = losses.into_iter().skip(LUCKY_ROWS);
     let (ours, rival) = counted.fold((0.0, 0.0), |sums, row| (sums.0 + row.0, sums.1 + row.1));
-    (scorer.sample.independent_rows() * (rival / ours).ln() - doubt).max(0.0)
+    (scorer.sample.independent_rows() * (rival / ours).ln() - chance).max(0.0)
 }
 
 /// Blends `found`, all but its risk, with the linear fit. Returns whether that changed it.
@@ -39,7 +41,12 @@ pub(super) fn with_trend(
     let used: f64 = prior.kernel.scales.iter().map(|scale| (10.0 * scale).min(1.0)).sum();
     let parameters = 1.0 + prior.kernel.scales.len() as f64 + used;
     // With a width in use for every few rows, the widths can explain any gain.
-    let freedom = (1.0 - ROWS_PER_WIDTH * used / scorer.sample.independent_rows()).max(0.0);
+    let mut spent = ROWS_PER_WIDTH * used;
+    if !scorer.sample.folds.is_random() {
+        // The likelihood took each row for new evidence, so it had no reason to leave a width idle.
+        spent = spent.max(prior.kernel.scales.len() as f64);
+    }
+    let freedom = (1.0 - spent / scorer.sample.independent_rows()).max(0.0);
     let each = freedom * gain(&scorer, &found.held_out, &linear.held_out) / parameters;
     if each >= GAINS.1 {
         return Ok(false);
