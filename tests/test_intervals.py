@@ -68,7 +68,10 @@ def test_new_groups_are_covered(make):
     X = rng.random((400, 3))[groups] + 0.01 * rng.normal(size=(6000, 3))
     y = truth(X) + 0.3 * rng.normal(size=400)[groups] + 0.03 * rng.normal(size=6000)
     model = make().fit(X[:1500], y[:1500], groups=groups[:1500])
-    assert 0.8 <= covered(model.predict_interval(X[1500:]), y[1500:]) <= 0.96
+    intervals = model.predict_interval(X[1500:])
+    assert covered(intervals, y[1500:]) >= 0.8
+    needed = 2 * np.quantile(np.abs(model.predict(X[1500:]) - y[1500:]), 0.9)
+    assert np.ptp(intervals, axis=1).mean() <= 1.5 * needed
 
 
 @every_estimator

@@ -45,7 +45,12 @@ fn is_lookup(x: &Mat<f64>, columns: &[Column], cells: &[u64], copies: &[f64]) ->
         copies.iter().zip(counts).map(|(own, count)| own / total * (total / count).ln()).sum()
     };
     let mut dependence = -entropy(cells);
-    columns.iter().enumerate().all(|(k, column)| {
+    // Text that is read both as a number and as levels is two columns of one name. The levels say all.
+    let has_levels =
+        |name: &str| columns.iter().any(|other| other.kind == Kind::Category && other.name == name);
+    let is_distinct =
+        |(_, column): &(usize, &Column)| column.kind == Kind::Category || !has_levels(&column.name);
+    columns.iter().enumerate().filter(is_distinct).all(|(k, column)| {
         let labels = labels(x.col_as_slice(k));
         let other = labels.iter().find(|&&label| label != labels[0]);
         let flag = labels.iter().all(|label| *label == labels[0] || Some(label) == other);
