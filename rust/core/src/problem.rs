@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::encode::{Encoder, Examples, Warp};
 use crate::model::{Sum, Units};
 use crate::objective::{Loss, Objective};
-use crate::passes::{Pass, Source, Summand, Sums};
+use crate::passes::{Distinct, Pass, Source, Summand, Sums};
 use crate::runtime::Context;
 use crate::sample::{Extent, Sample, Split};
 use crate::selection::Path;
@@ -127,7 +127,8 @@ impl<'a> Problem<'a> {
         let needs_folds = summand.as_ref().is_some_and(|summand| summand.additive().needs_folds());
         let folding = if needs_folds { Some(self.sample()?.folding.clone()) } else { None };
         let survey = capacity.or(self.extent.get().is_none().then_some(0));
-        let mut pass = Pass { schema: self.task.schema.clone(), survey, summand, folding };
+        let mut pass =
+            Pass { schema: self.task.schema.clone(), survey, listed: Vec::new(), summand, folding };
         let sums = match self.source.filter(|_| !self.sample.get().is_some_and(|s| s.complete)) {
             Some(source) => source.reduce(self.context, &pass)?,
             None => self.sample()?.as_batch(|batch, folding| {
@@ -135,7 +136,7 @@ impl<'a> Problem<'a> {
                 batch.reduce(self.context, &pass)
             })?,
         };
-        let Sums { survey: found, values } = sums;
+        let Sums { survey: found, values, .. } = sums;
         if survey.is_some() {
             ensure!(
                 found.extent.rows > 0,
@@ -162,6 +163,17 @@ impl<'a> Problem<'a> {
     /// As [`Self::reduce`], drawing a working sample of at most `capacity` rows in the same pass.
     pub fn reduce_and_sample(&self, summand: Summand, capacity: usize) -> Result<Vec<f64>> {
         self.read(self.sample.get().is_none().then_some(capacity), Some(summand))
+    }
+
+    /// The distinct values of each of `columns` on all rows, rising.
+    pub fn levels(&self, columns: &[usize]) -> Result<Vec<Vec<f64>>> {
+        let Some(source) = self.source.filter(|_| !columns.is_empty()) else {
+            let x = &self.sample()?.x;
+            return Ok(columns.iter().map(|&k| Distinct::of(x.col_as_slice(k)).rising()).collect());
+        };
+        let (schema, listed) = (self.task.schema.clone(), columns.to_vec());
+        let pass = Pass { schema, survey: None, listed, summand: None, folding: None };
+        Ok(source.reduce(self.context, &pass)?.levels.iter().map(Distinct::rising).collect())
     }
 
     /// The seconds left; infinite, without reading the clock, if there is no `max_time`.

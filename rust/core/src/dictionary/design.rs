@@ -50,6 +50,27 @@ impl Design<'_> {
         &room[..self.z.nrows()]
     }
 
+    /// `D vectors`. The atoms' values are left in `atoms`.
+    fn apply_keeping(&self, vectors: MatRef<f64>, atoms: &mut Mat<f32>) -> Mat<f32> {
+        if atoms.ncols() <= self.atoms.len() {
+            *atoms = Mat::zeros(BLOCK, self.atoms.len() + 1);
+        }
+        let mut values = Mat::zeros(self.z.nrows(), vectors.ncols());
+        vectorize!(simd => for (j, factors) in vectors.row_iter().enumerate() {
+            let room = atoms.col_as_slice_mut(j.saturating_sub(self.fixed()));
+            let column = self.column(simd, j, room);
+            for (k, &factor) in factors.iter().enumerate() {
+                fused::add_multiple(simd, values.col_as_slice_mut(k), factor as f32, column);
+            }
+        });
+        values
+    }
+
+    /// `D vectors`.
+    pub fn apply(&self, vectors: MatRef<f64>) -> Mat<f32> {
+        ATOMS.with_borrow_mut(|atoms| self.apply_keeping(vectors, atoms))
+    }
+
     /// Adds `D' weigh(D vectors)` to `sums`, column after column, evaluating each atom once.
     pub fn round_trip(
         &self,
@@ -58,18 +79,7 @@ impl Design<'_> {
         sums: &mut [f64],
     ) {
         ATOMS.with_borrow_mut(|atoms| {
-            if atoms.ncols() <= self.atoms.len() {
-                *atoms = Mat::zeros(BLOCK, self.atoms.len() + 1);
-            }
-            let mut values = Mat::zeros(self.z.nrows(), vectors.ncols());
-            vectorize!(simd => for (j, factors) in vectors.row_iter().enumerate() {
-                let room = atoms.col_as_slice_mut(j.saturating_sub(self.fixed()));
-                let column = self.column(simd, j, room);
-                for (k, &factor) in factors.iter().enumerate() {
-                    fused::add_multiple(simd, values.col_as_slice_mut(k), factor as f32, column);
-                }
-            });
-            let values = weigh(values);
+            let values = weigh(self.apply_keeping(vectors, atoms));
             vectorize!(simd => for j in 0..self.size() {
                 let column = match j.checked_sub(self.fixed()) {
                     None => self.fixed_column(j),

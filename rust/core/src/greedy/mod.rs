@@ -8,7 +8,9 @@
 mod average;
 mod climb;
 mod draft;
+mod effects;
 mod features;
+mod finish;
 mod growth;
 mod judge;
 mod levels;
@@ -33,24 +35,16 @@ use serde_json::json;
 pub use self::tuning::Tuning;
 
 use self::features::Features;
+use self::finish::Finish;
 use self::growth::Growth;
-use self::judge::{Best, Judge};
-use self::member::{Member, Shared, State};
+use self::judge::Judge;
+use self::member::{Member, Shared};
 use self::plan::{EFFORT_IN_MEMBERS, Plan};
-use self::refit::Solved;
 use self::rows::Target;
 use crate::Result;
-use crate::dictionary::fused::BLOCK;
 use crate::problem::{Fit, Limits, Problem};
 use crate::selection::Stop;
 use crate::validate::{Rule, Stopping};
-
-/// Members with more atoms than this take turns to solve, so that one Gram matrix is held at a time.
-const LARGE_MEMBER: usize = 1500;
-/// A model held small by `max_terms` gains most from polishing, and gets this many times the steps.
-const CAPPED_POLISH: usize = 8;
-/// The passes over all rows cost about this share of a round on as many.
-const PASSES_SHARE: f64 = 1.0 / 3.0;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -65,59 +59,6 @@ pub struct Settings {
     #[serde(skip)]
     pub rival: Option<f64>,
     pub tuning: Tuning,
-}
-
-/// The members once their size is chosen.
-struct Finish<'a> {
-    problem: &'a Problem<'a>,
-    features: &'a Features,
-    limits: &'a Limits,
-    /// The seconds that a round takes for each block.
-    pace: f64,
-    /// The last polish, in multiples of the usual.
-    polish: usize,
-}
-
-impl Finish<'_> {
-    /// The blocks that there is time for another round on.
-    fn affordable(&self) -> f64 {
-        (self.problem.time_left(self.limits) / self.pace).max(0.0)
-    }
-
-    /// Takes the held-out rows back, and fits the coefficients to all rows that time allows.
-    /// Returns the members, and the number of rows that they were fitted to if that is not all.
-    fn run(&self, mut members: Vec<Member>, best: &Best) -> Result<(Vec<State>, Option<usize>)> {
-        let (context, sample) = (self.problem.context, self.problem.sample()?);
-        let blocks =
-            (self.affordable() as usize).max(best.blocks).min(sample.rows().div_ceil(BLOCK));
-        let weights: Vec<f32> = sample.weights.iter().map(|&weight| weight as f32).collect();
-        context.map(members.iter_mut().zip(&best.states), |(member, state)| {
-            member.reclaim(state.clone(), &weights, blocks, self.polish)
-        })?;
-        let large = members[0].state.draft.atoms.len() > LARGE_MEMBER;
-        let (mut solved, together) = (Vec::new(), if large { 1 } else { members.len() });
-        for members in members.chunks_mut(together) {
-            solved.extend(context.map(members, |member| {
-                let (ridges, selected) = (member.ridges(), member.solve()?);
-                let (state, dispersion) = (member.state.clone(), member.view.dispersion);
-                Ok(Solved { state, selected, ridges, dispersion })
-            })?);
-        }
-        drop(members);
-
-        let (read, all) = (sample.rows().min(blocks * BLOCK), self.problem.extent()?);
-        let mut fitted = (read < sample.rows() || !sample.complete).then_some(read);
-        if fitted.is_some() && self.affordable() >= PASSES_SHARE * all.rows as f64 / BLOCK as f64 {
-            let share = read as f64 * sample.weight_unit / all.weight;
-            refit::refit(self.problem, self.features, &mut solved, share)?;
-            fitted = None;
-        }
-        let state = |Solved { mut state, .. }| {
-            state.draft.prune();
-            state
-        };
-        Ok((solved.into_iter().map(state).collect(), fitted))
-    }
 }
 
 /// Fits the columns of `y`, which are standardised targets for the sample's rows, with shared atoms.
@@ -155,13 +96,9 @@ pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Re
 
     let Judge { path, best, .. } = judge;
     let capped = path.stop == Stop::MaxTerms && path.chosen + 1 == path.size.len();
-    let mut finish = Finish { problem, features, limits: &settings.limits, pace, polish: 1 };
-    if capped && finish.affordable() > (CAPPED_POLISH * rows.len()) as f64 {
-        finish.polish = CAPPED_POLISH;
-    }
-    let (states, fitted) = finish.run(members, &best)?;
-    let mut details = json!({ "members": states.len() });
-    if let Some(rows) = fitted {
+    let mut details = json!({ "members": members.len() });
+    let finished = Finish { problem, features, settings, pace, capped }.run(members, &best)?;
+    if let Some(rows) = finished.rows_in_time {
         details["rows_in_time"] = rows.into();
     }
     let fit = |(sum, held_out)| Fit {
@@ -171,7 +108,7 @@ pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Re
         path: path.clone(),
         details: details.clone(),
     };
-    Ok(average::average(features, &states).into_iter().zip(best.held_out).map(fit).collect())
+    Ok(finished.sums.into_iter().zip(best.held_out).map(fit).collect())
 }
 
 /// Fits the sample's `y`, under a loss with one prediction a row.

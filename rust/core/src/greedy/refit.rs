@@ -46,6 +46,28 @@ impl Solved {
     }
 }
 
+/// The members as a pass reads them, each with its part of any vector.
+pub fn normal_product<'a>(
+    problem: &Problem,
+    features: &Features,
+    members: &[Solved],
+    vector: impl Fn(usize) -> &'a [f64],
+) -> Result<NormalProduct> {
+    let model = |(k, Solved { state, .. }): (usize, &Solved)| {
+        let (linear, warped) = features.encoders(&state.vectors);
+        let mut vectors = state.draft.gather(&Vec::from_iter(0..state.draft.terms()));
+        vectors.extend(vector(k));
+        NormalModel { linear, warped, atoms: state.draft.atoms.clone(), vectors }
+    };
+    let sample = problem.sample()?;
+    Ok(NormalProduct {
+        models: members.iter().enumerate().map(model).collect(),
+        units: sample.units,
+        objective: members[0].state.objective,
+        weight_unit: sample.weight_unit,
+    })
+}
+
 /// `share` is the part of all rows that the factors were summed on.
 pub fn refit(
     problem: &Problem,
@@ -63,23 +85,14 @@ pub fn refit(
         let first = stretches.last().map_or(0, |last| last.end);
         stretches.push(first..first + start.len());
     }
-    let (sample, mut passes) = (problem.sample()?, 0);
+    let mut passes = 0;
     // The downhill gradient, or the product with a vector.
     let mut pass = |vector: Option<&[f64]>| {
         problem.context.report("passes", passes, 1 + STEPS);
         passes += 1;
         let own = |k: usize| vector.map_or(&[][..], |vector| &vector[stretches[k].clone()]);
-        let model = |(k, Solved { state, .. }): (usize, &Solved)| {
-            let (linear, warped) = features.encoders(&state.vectors);
-            let vectors = [&starts[k], own(k)].concat();
-            NormalModel { linear, warped, atoms: state.draft.atoms.clone(), vectors }
-        };
-        let mut sums = problem.reduce(Summand::Normal(NormalProduct {
-            models: members.iter().enumerate().map(model).collect(),
-            units: sample.units,
-            objective: members[0].state.objective,
-            weight_unit: sample.weight_unit,
-        }))?;
+        let mut sums =
+            problem.reduce(Summand::Normal(normal_product(problem, features, members, own)?))?;
         for (k, member) in members.iter().enumerate() {
             let (sign, vector) =
                 if vector.is_some() { (1.0, own(k)) } else { (-1.0, &starts[k][..]) };

@@ -3,11 +3,13 @@
 //! A [`Pass`] and its [`Sums`] are plain data. Running one on a batch and merging two sums are
 //! written once, here, so a solver is the same on arrays, files and clusters.
 
+mod effects;
 pub mod kernel_sums;
 pub mod moments;
 mod normal;
 mod pass;
 
+pub use effects::{Distinct, EffectSums, Listed};
 pub use normal::{NormalModel, NormalProduct};
 pub use pass::{Additive, Pass, Summand, Sums};
 

@@ -25,6 +25,15 @@ impl NormalModel {
     fn terms(&self) -> usize {
         1 + self.linear.width() + self.atoms.len()
     }
+
+    /// Calls `read` with the design on some rows, and the vectors as columns.
+    fn on<T>(&self, x: MatRef<f64>, read: impl FnOnce(Design, MatRef<f64>) -> T) -> T {
+        let linear = fused::pad::<f32>(&self.linear.encode(x, None));
+        let z = fused::pad::<f32>(&self.warped.encode(x, None));
+        let count = self.vectors.len() / self.terms();
+        let vectors = MatRef::from_column_major_slice(&self.vectors, self.terms(), count);
+        read(Design { linear: &linear, first_slope: 0, z: &z, atoms: &self.atoms }, vectors)
+    }
 }
 
 /// For each model and output in turn: `D' W r` with the residuals `r`, or `D' W H D v` with the
@@ -37,34 +46,48 @@ pub struct NormalProduct {
     pub weight_unit: f64,
 }
 
+impl NormalProduct {
+    /// The weighted residuals and curvatures of padded predictions on a block.
+    fn derivatives(&self, block: &Block, mut predictions: Mat<f32>) -> (Mat<f32>, Vec<f32>) {
+        let loss = self.objective.loss;
+        let y: Vec<f64> = block.y.iter().map(|&y| loss.standardise(self.units, y)).collect();
+        let weights: Vec<f32> =
+            block.weights.iter().map(|w| (w / self.weight_unit) as f32).collect();
+        let (y, mut curvatures) = (loss.targets(&y), vec![0.0; predictions.nrows()]);
+        self.objective.differentiate(y.as_ref(), &weights, &mut predictions, &mut curvatures);
+        (predictions, curvatures)
+    }
+
+    /// The same for the mean of the models.
+    pub(super) fn mean_derivatives(&self, block: &Block) -> (Mat<f32>, Vec<f32>) {
+        let rows = block.rows().next_multiple_of(fused::TILE);
+        let mut mean = Mat::<f32>::zeros(rows, self.objective.loss.outputs());
+        for model in &self.models {
+            let values = model.on(block.x.as_ref(), |design, vectors| design.apply(vectors));
+            mean += values / self.models.len() as f64;
+        }
+        self.derivatives(block, mean)
+    }
+}
+
 impl Additive for NormalProduct {
     fn size(&self) -> usize {
         self.objective.loss.outputs() * self.models.iter().map(NormalModel::terms).sum::<usize>()
     }
 
     fn add(&self, block: &Block, _: Option<&[u8]>, mut sums: &mut [f64]) -> Result<()> {
-        let (loss, x) = (self.objective.loss, block.x.as_ref());
-        let y: Vec<f64> = block.y.iter().map(|&y| loss.standardise(self.units, y)).collect();
-        let (y, outputs) = (loss.targets(&y), loss.outputs());
-        let weights: Vec<f32> =
-            block.weights.iter().map(|w| (w / self.weight_unit) as f32).collect();
+        let outputs = self.objective.loss.outputs();
         let weigh = |values: Mat<f32>| {
-            let mut residuals = values.subcols(0, outputs).to_owned();
-            let mut curvatures = vec![0.0; values.nrows()];
-            self.objective.differentiate(y.as_ref(), &weights, &mut residuals, &mut curvatures);
+            let (residuals, curvatures) =
+                self.derivatives(block, values.subcols(0, outputs).to_owned());
             if values.ncols() == outputs {
                 return residuals;
             }
             Mat::from_fn(values.nrows(), outputs, |i, k| curvatures[i] * values[(i, outputs + k)])
         };
         for model in &self.models {
-            let linear = fused::pad::<f32>(&model.linear.encode(x, None));
-            let z = fused::pad::<f32>(&model.warped.encode(x, None));
-            let design = Design { linear: &linear, first_slope: 0, z: &z, atoms: &model.atoms };
-            let (terms, count) = (design.size(), model.vectors.len() / design.size());
-            let vectors = MatRef::from_column_major_slice(&model.vectors, terms, count);
-            let own = sums.split_off_mut(..terms * outputs).expect("each model has its sums");
-            design.round_trip(vectors, weigh, own);
+            let own = sums.split_off_mut(..model.terms() * outputs).expect("each has its sums");
+            model.on(block.x.as_ref(), |design, vectors| design.round_trip(vectors, weigh, own));
         }
         Ok(())
     }

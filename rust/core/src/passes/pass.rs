@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::NormalProduct;
 use super::kernel_sums::KernelSums;
 use super::moments::Moments;
+use super::{Distinct, EffectSums, NormalProduct};
 use crate::dictionary::fused::BLOCK;
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, blocks};
@@ -36,6 +36,7 @@ pub trait Additive: Sync {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Summand {
     Normal(NormalProduct),
+    Effects(EffectSums),
     Kernel(KernelSums),
     Moments(Moments),
 }
@@ -44,18 +45,21 @@ impl Summand {
     pub fn additive(&self) -> &dyn Additive {
         match self {
             Self::Normal(summand) => summand,
+            Self::Effects(summand) => summand,
             Self::Kernel(summand) => summand,
             Self::Moments(summand) => summand,
         }
     }
 }
 
-/// One reading of the rows: a survey, a sum, or both.
+/// One reading of the rows: any of a survey, lists of levels and a sum.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Pass {
     pub schema: Schema,
     /// Survey the rows, and keep a sample of at most this many.
     pub survey: Option<usize>,
+    /// The columns whose distinct values are listed.
+    pub listed: Vec<usize>,
     pub summand: Option<Summand>,
     /// Given if the summand needs folds.
     pub folding: Option<Folding>,
@@ -65,10 +69,16 @@ pub struct Pass {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sums {
     pub survey: Survey,
+    pub levels: Vec<Distinct>,
     pub values: Vec<f64>,
 }
 
 impl Sums {
+    fn add_levels(&mut self, levels: Vec<Distinct>) {
+        self.levels.resize_with(self.levels.len().max(levels.len()), Distinct::default);
+        self.levels.iter_mut().zip(levels).for_each(|(ours, theirs)| ours.merge(theirs));
+    }
+
     fn add_values(&mut self, values: Vec<f64>) {
         if self.values.is_empty() {
             self.values = values;
@@ -84,6 +94,14 @@ impl Pass {
         let rows = batch.rows()?;
         if let Some(capacity) = self.survey {
             sums.survey.absorb(context, batch, &self.schema, capacity)?;
+        }
+        if !self.listed.is_empty() {
+            let list = |rows| {
+                let block = batch.read(rows, &self.schema)?;
+                Ok(self.listed.iter().map(|&k| Distinct::of(block.x.col_as_slice(k))).collect())
+            };
+            context
+                .fold(blocks(0..rows, 16 * BLOCK), 64, list, |levels| sums.add_levels(levels))?;
         }
         let Some(summand) = self.summand.as_ref().map(Summand::additive) else { return Ok(()) };
         let (block_rows, task_rows) = summand.grain();
@@ -108,6 +126,7 @@ impl Pass {
         let size = self.summand.as_ref().map_or(0, |summand| summand.additive().size());
         ensure!([0, size].contains(&other.values.len()), "these sums belong to another pass");
         sums.survey.merge(other.survey, self.survey.unwrap_or(0));
+        sums.add_levels(other.levels);
         sums.add_values(other.values);
         Ok(())
     }

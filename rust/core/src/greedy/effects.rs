@@ -1,0 +1,144 @@
+//! Joint, shrunken effects of all levels on all rows, when the working sample holds only some.
+//!
+//! They fit what the model leaves: levels that the sample lacks or barely has, and flags too rare
+//! for it. Each column's effects have a normal prior, whose variance is the likeliest.
+
+use super::Features;
+use super::refit::{Solved, normal_product};
+use crate::Result;
+use crate::encode::{Encoder, Input, Levels, Spline, Transform};
+use crate::linalg::{Convergence, conjugate_gradients};
+use crate::model::{Part, Terms};
+use crate::objective::Loss;
+use crate::passes::{EffectSums, Listed, Summand};
+use crate::problem::Problem;
+use crate::runtime::simd::dot;
+use crate::table::Kind;
+use crate::terms::Linear;
+
+/// A column of two values is a rare flag if the sample has fewer rows of one.
+const RARE_ROWS: usize = 64;
+/// The nats by which a column's effects must beat none at all.
+const EVIDENCE: f64 = 3.0;
+/// The most passes that fit several columns jointly.
+const STEPS: usize = 8;
+/// Under a loss that is not quadratic, no effect is larger: it is a single Newton step.
+const TRUST: f64 = 2.0;
+
+/// The noise variance over the likeliest variance of the effects; `None` if that is about zero.
+fn likeliest_ridge(sums: &[f64], curvatures: &[f64], dispersion: f64) -> Option<f64> {
+    let nats = |ridge: f64| -> f64 {
+        let level = |(sum, curvature): (&f64, &f64)| {
+            sum * sum / (dispersion * (curvature + ridge)) - (curvature / ridge).ln_1p()
+        };
+        0.5 * sums.iter().zip(curvatures).map(level).sum::<f64>()
+    };
+    let ridges = (-12..=12).map(|step| 3f64.powi(step));
+    let best = ridges.map(|ridge| (nats(ridge), ridge)).max_by(|a, b| a.0.total_cmp(&b.0));
+    best.filter(|best| best.0 > EVIDENCE).map(|best| best.1)
+}
+
+/// The categories with all their levels, and the rare flags with their rare value.
+fn listed(problem: &Problem, constrained: &[f32]) -> Result<Vec<Listed>> {
+    let (sample, extent) = (problem.sample()?, problem.extent()?);
+    let count =
+        |k: usize, value: f64| sample.x.col_as_slice(k).iter().filter(|&&x| x == value).count();
+    let rare_value = |k: usize| {
+        let (low, high) = extent.ranges[k];
+        let is_common = |&(usual, _): &(f64, f64)| count(k, usual) + RARE_ROWS > sample.rows();
+        let free = low < high && constrained.get(k).is_none_or(|&way| way == 0.0);
+        [(low, high), (high, low)].into_iter().filter(|_| free).find(is_common).map(|ends| ends.1)
+    };
+    let (categories, numbers): (Vec<usize>, Vec<usize>) =
+        (0..sample.columns.len()).partition(|&k| sample.columns[k].kind == Kind::Category);
+    let flags = numbers.into_iter().filter_map(|k| Some((k, vec![rare_value(k)?])));
+    let levels = categories.iter().copied().zip(problem.levels(&categories)?);
+    let each = levels.chain(flags).map(|(column, codes)| Listed { column, codes });
+    Ok(each.filter(|listed| !listed.codes.is_empty()).collect())
+}
+
+/// The feature that is a column's effects. A flag's is a ramp from its usual value to its rare one.
+fn input(problem: &Problem, Listed { column, codes }: &Listed, effects: &[f64]) -> Result<Input> {
+    let transform = if problem.task.schema.columns[*column].kind == Kind::Category {
+        let table = effects.iter().map(|&effect| f64::from(effect as f32)).chain([0.0]);
+        Transform::Levels(Levels::learned(codes.clone(), table.collect()))
+    } else {
+        let (low, high) = problem.extent()?.ranges[*column];
+        let (start, rise) =
+            if codes[0] == high { (0.0, effects[0]) } else { (effects[0], -effects[0]) };
+        let (knots, cubics) = (vec![0.5 * low, 0.5 * high], vec![rise, 0.0, 0.0]);
+        Transform::Spline(Spline { unit: 0.5, knots, start, cubics })
+    };
+    Ok(Input { column: *column, transform })
+}
+
+/// For each output, a part with at most `room` columns' effects.
+pub fn on_all_rows(
+    problem: &Problem,
+    (features, constrained): (&Features, &[f32]),
+    members: &[Solved],
+    room: usize,
+) -> Result<Vec<Part>> {
+    let columns = listed(problem, constrained)?;
+    if columns.is_empty() || room == 0 {
+        return Ok(Vec::new());
+    }
+    let model = normal_product(problem, features, members, |_| &[])?;
+    let (loss, dispersion) = (model.objective.loss, members[0].dispersion);
+    let mut pass = EffectSums { model, columns, vector: None };
+    let mut right = problem.reduce(Summand::Effects(pass.clone()))?;
+    let levels = pass.levels();
+    let curvatures = right.split_off(right.len() - levels);
+
+    // A column without effects gets an infinite ridge, which the preconditioner turns into zeros.
+    let (mut ridges, mut kept) = (Vec::new(), Vec::new());
+    for output in 0..loss.outputs() {
+        let mut own = Vec::new();
+        for listed in &pass.columns {
+            let (first, count) = (ridges.len(), listed.codes.len());
+            let curvatures = &curvatures[first - output * levels..][..count];
+            let ridge = likeliest_ridge(&right[first..][..count], curvatures, dispersion);
+            let ridge = ridge.filter(|_| own.len() < room);
+            own.extend(ridge.map(|_| (listed.clone(), first)));
+            ridges.resize(first + count, ridge.unwrap_or(f64::INFINITY));
+        }
+        kept.push(own);
+    }
+    let precondition = |residual: &[f64]| -> Vec<f64> {
+        let diagonal = ridges.iter().zip(curvatures.iter().cycle());
+        residual
+            .iter()
+            .zip(diagonal)
+            .map(|(r, (ridge, curvature))| r / (ridge + curvature))
+            .collect()
+    };
+    let mut effects = precondition(&right);
+    if kept.iter().any(|own| own.len() > 1) {
+        if loss == Loss::Squared {
+            // The curvature does not depend on the predictions.
+            pass.model.models.clear();
+        }
+        let multiply = |vector: &[f64]| {
+            let pass = EffectSums { vector: Some(vector.to_vec()), ..pass.clone() };
+            let mut product = problem.reduce(Summand::Effects(pass))?;
+            let each = product.iter_mut().zip(vector).zip(&ridges);
+            each.filter(|(_, ridge)| ridge.is_finite())
+                .for_each(|((sum, v), ridge)| *sum += ridge * v);
+            Ok(product)
+        };
+        let tolerance = (1e-3 * dot(&right, &effects)).min(0.01 * dispersion * right.len() as f64);
+        let convergence = Convergence { steps: STEPS, tolerance };
+        effects = conjugate_gradients(&right, convergence, multiply, precondition)?;
+    }
+    if !loss.is_direct() {
+        effects.iter_mut().for_each(|effect| *effect = effect.clamp(-TRUST, TRUST));
+    }
+    let part = |own: Vec<(Listed, usize)>| {
+        let each = own
+            .iter()
+            .map(|(listed, at)| input(problem, listed, &effects[*at..][..listed.codes.len()]));
+        let encoder = Encoder { inputs: each.collect::<Result<_>>()? };
+        Ok(Part { terms: Terms::Linear(Linear { slopes: vec![1.0; encoder.width()] }), encoder })
+    };
+    kept.into_iter().map(part).collect()
+}
