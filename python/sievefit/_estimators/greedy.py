@@ -1,10 +1,12 @@
 """The greedy estimator: a sparse kernel expansion on a refined net."""
 
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from sievefit import _checks
 from sievefit._estimators.base import BaseRegressor, Bound, Seed
+from sievefit._estimators.constraints import Constraints, directions
 from sievefit._tables.training import Training
 
 
@@ -14,7 +16,10 @@ class BudgetedRegressor(BaseRegressor):
     max_terms: int | None
     max_time: float | None
     effort: float
+    monotonic_cst: Constraints
     loss: str
+    _tuning: Mapping[str, Any] = MappingProxyType({})
+    """Overrides of the greedy solver's constants, for benchmarks that sweep them."""
 
     def _limits(self, training: Training) -> dict[str, Any]:
         """The core's `Limits`. The outputs share the caps equally."""
@@ -26,13 +31,21 @@ class BudgetedRegressor(BaseRegressor):
             "effort": _checks.positive("effort", self.effort),
         }
 
+    def _greedy(self, training: Training) -> dict[str, Any]:
+        """The core's settings of the greedy solver."""
+        return {
+            "limits": self._limits(training),
+            "monotone": directions(self.monotonic_cst, training.columns),
+            "tuning": dict(self._tuning),
+        }
+
     def _task(self, training: Training, output: int) -> dict[str, Any]:
         loss = _checks.choice("loss", self.loss, ("squared", "huber"))
         return super()._task(training, output) | {"loss": loss}
 
 
 class GreedyRegressor(BudgetedRegressor):
-    """A constant, a linear part, and a sparse sum of Gaussian bumps and tanh ridges.
+    """A constant, a linear part, and a sparse sum of Gaussian bumps and sigmoids.
 
     Each round draws a pool of atoms, climbs them on the residual, adds the best by orthogonal
     least squares, and polishes all atoms together. Held-out risk picks the size, and several
@@ -45,6 +58,8 @@ class GreedyRegressor(BudgetedRegressor):
     penalty : float, optional
         A, in the units of y squared. When given, the size j minimises the training risk plus
         ``A * j * ln(m) / m`` on m rows, in place of the held-out risk.
+    effort : float, default=1.0
+        Roughly the multiple of the usual time to spend. It never reads the clock.
     max_terms : int, optional
         A cap on `n_terms_`.
     max_time : float, optional
@@ -53,6 +68,9 @@ class GreedyRegressor(BudgetedRegressor):
         The period of each periodic column, by name or position.
     categorical_features : list, optional
         Columns to treat as categories, beyond those that hold strings or have a categorical type.
+    monotonic_cst : dict or array, optional
+        1 for a column that the prediction must never fall with, and -1 for one that it must never
+        rise with: by name or position, or with an entry (-1, 0 or 1) for every column.
     loss : "squared" or "huber"
         Huber's loss resists gross errors in y.
     cv : "auto", "blocks" or a scikit-learn splitter
@@ -78,6 +96,7 @@ class GreedyRegressor(BudgetedRegressor):
         max_time: float | None = None,
         periodic: Mapping[int | str, float] | None = None,
         categorical_features: Sequence[int | str] | None = None,
+        monotonic_cst: Constraints = None,
         loss: str = "squared",
         cv: Any = "auto",
         bound: Bound = "auto",
@@ -92,6 +111,7 @@ class GreedyRegressor(BudgetedRegressor):
         self.max_time = max_time
         self.periodic = periodic
         self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
         self.loss = loss
         self.cv = cv
         self.bound = bound
@@ -101,8 +121,7 @@ class GreedyRegressor(BudgetedRegressor):
 
     def _solver(self, training: Training) -> dict[str, Any]:
         members, penalty = self.n_members, self.penalty
-        settings = {
-            "limits": self._limits(training),
+        settings = self._greedy(training) | {
             "members": None if members is None else _checks.integer("n_members", members, 1, 100),
             "penalty": None
             if penalty is None

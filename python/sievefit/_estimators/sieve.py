@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sievefit._estimators.base import Bound, Seed
+from sievefit._estimators.constraints import Constraints
 from sievefit._estimators.greedy import BudgetedRegressor
 from sievefit._tables.training import Training
 
@@ -24,6 +25,7 @@ class SieveRegressor(BudgetedRegressor):
         max_time: float | None = None,
         periodic: Mapping[int | str, float] | None = None,
         categorical_features: Sequence[int | str] | None = None,
+        monotonic_cst: Constraints = None,
         loss: str = "squared",
         cv: Any = "auto",
         bound: Bound = "auto",
@@ -36,6 +38,7 @@ class SieveRegressor(BudgetedRegressor):
         self.max_time = max_time
         self.periodic = periodic
         self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
         self.loss = loss
         self.cv = cv
         self.bound = bound
@@ -44,11 +47,16 @@ class SieveRegressor(BudgetedRegressor):
         self.verbose = verbose
 
     def _solver(self, training: Training) -> dict[str, Any]:
-        return {"sieve": self._limits(training)}
+        settings = self._greedy(training)
+        # Only the greedy solver can keep a constraint.
+        return {"greedy": settings} if any(settings["monotone"]) else {"sieve": settings["limits"]}
 
     @property
     def weights_(self) -> Any:
         """The weight in the model of each solver that was tried."""
-        return self._per_output(
-            lambda report: {each["solver"]: each["weight"] for each in report["details"]["tried"]}
-        )
+
+        def weights(report: dict[str, Any]) -> dict[str, float]:
+            tried = report["details"].get("tried", [{"solver": "greedy", "weight": 1.0}])
+            return {each["solver"]: each["weight"] for each in tried}
+
+        return self._per_output(weights)

@@ -46,11 +46,15 @@ fn listed(problem: &Problem, constrained: &[f32]) -> Result<Vec<Listed>> {
     let rare_value = |k: usize| {
         let (low, high) = extent.ranges[k];
         let is_common = |&(usual, _): &(f64, f64)| count(k, usual) + RARE_ROWS > sample.rows();
-        let free = low < high && constrained.get(k).is_none_or(|&way| way == 0.0);
-        [(low, high), (high, low)].into_iter().filter(|_| free).find(is_common).map(|ends| ends.1)
+        [(low, high), (high, low)]
+            .into_iter()
+            .filter(|_| low < high)
+            .find(is_common)
+            .map(|ends| ends.1)
     };
-    let (categories, numbers): (Vec<usize>, Vec<usize>) =
-        (0..sample.columns.len()).partition(|&k| sample.columns[k].kind == Kind::Category);
+    let (categories, numbers): (Vec<usize>, Vec<usize>) = (0..sample.columns.len())
+        .filter(|&k| constrained.get(k).is_none_or(|&way| way == 0.0))
+        .partition(|&k| sample.columns[k].kind == Kind::Category);
     let flags = numbers.into_iter().filter_map(|k| Some((k, vec![rare_value(k)?])));
     let levels = categories.iter().copied().zip(problem.levels(&categories)?);
     let each = levels.chain(flags).map(|(column, codes)| Listed { column, codes });

@@ -58,6 +58,17 @@ fn without_means(encoder: Encoder) -> Encoder {
     Encoder { inputs: encoder.inputs.into_iter().filter_map(strip).collect() }
 }
 
+/// A copy without the inputs through which a constrained column could turn the model back.
+fn admitted(encoder: &Encoder, directions: &[f32]) -> Encoder {
+    let is_admitted = |input: &&Input| match input.transform {
+        Transform::Spline(_) | Transform::Identity | Transform::Missing => true,
+        Transform::Circle { .. } | Transform::Levels(_) => {
+            directions.get(input.column).is_none_or(|&way| way == 0.0)
+        }
+    };
+    Encoder { inputs: encoder.inputs.iter().filter(is_admitted).cloned().collect() }
+}
+
 /// For each feature and then `more` free ones, the way that the model must move with it.
 fn directions(encoder: &Encoder, by_column: &[f32], more: usize) -> Vec<f32> {
     let each = |input: &Input| {
@@ -80,7 +91,8 @@ fn linear_start(
     let numbers = problem.encoder(Warp::Linear)?.inputs.iter().filter(|i| levels_of(i).is_none());
     let categories =
         problem.encoder(Warp::WhereUneven)?.inputs.iter().filter(|i| levels_of(i).is_some());
-    let mut encoder = Encoder { inputs: numbers.chain(categories).cloned().collect() };
+    let inputs = numbers.chain(categories).cloned().collect();
+    let mut encoder = admitted(&Encoder { inputs }, &settings.monotone);
     let width = encoder.width();
     ensure!(
         width <= MOST_FEATURES,
@@ -106,7 +118,8 @@ impl Features {
         let each =
             problem.context.map(columns, |k| Ok(Category::new(k, sample.x.col_as_slice(k))))?;
         let mut linear = without_means(linear);
-        let mut warped = without_means(problem.encoder(Warp::WhereUneven)?.clone());
+        let mut warped =
+            without_means(admitted(problem.encoder(Warp::WhereUneven)?, &settings.monotone));
 
         for frequency in each.iter().filter_map(|category| category.frequency(&sample.weights)) {
             linear.inputs.extend(settings.limits.max_terms.is_none().then(|| frequency.clone()));

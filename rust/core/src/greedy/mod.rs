@@ -64,9 +64,6 @@ pub struct Settings {
 /// Fits the columns of `y`, which are standardised targets for the sample's rows, with shared atoms.
 pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Result<Vec<Fit>> {
     let mut settings = settings.clone();
-    if let Ok(text) = std::env::var("TUNE") {
-        settings.tuning = serde_json::from_str(&text).unwrap();
-    }
     settings.tuning.epochs *= settings.limits.effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS));
     let (context, sample, settings) = (problem.context, problem.sample()?, &settings);
     let features = &Features::new(problem, settings, y.ncols())?;

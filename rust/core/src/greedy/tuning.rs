@@ -61,10 +61,6 @@ pub struct Tuning {
     pub coordinate_evidence: f64,
     /// The sweeps over all coordinates in one update.
     pub sweeps: usize,
-    pub a: f64,
-    pub b: f64,
-    pub c: f64,
-    pub d: f64,
 }
 
 impl Default for Tuning {
@@ -96,10 +92,6 @@ impl Default for Tuning {
             interaction_coordinates: 3,
             coordinate_evidence: 2.0,
             sweeps: 2,
-            a: 0.0,
-            b: 0.0,
-            c: 0.0,
-            d: 0.0,
         }
     }
 }
