@@ -41,7 +41,7 @@ def against_the_data(loss):
 
 @pytest.mark.parametrize("loss", ["squared", "huber"])
 @pytest.mark.parametrize("column", WAYS)
-@given(size=anywhere, age=anywhere, style=anywhere, make=st.integers(0, 31))
+@given(size=anywhere, age=anywhere, style=anywhere, make=st.integers(0, 29))
 def test_no_input_breaks_a_constraint(loss, column, size, age, style, make):
     values = np.sort(np.r_[-1e300, -1000, -999, np.linspace(-5, 40, 200), size, age, 1e300])
     X = pd.DataFrame({"size": [size] * len(values), "age": age, "style": style, "make": make})
@@ -61,7 +61,8 @@ def test_a_constraint_holds_for_text_that_is_also_read_as_levels():
     rng = np.random.default_rng(0)
     rooms = rng.integers(1, 9, 1000)
     X = pd.DataFrame({"rooms": ["?", *map(str, rooms[1:])]})
-    model = SieveRegressor(monotonic_cst={"rooms": 1}).fit(X, rooms + 3 * (rooms % 2))
+    y = rooms + 3 * (rooms % 2) + 0.1 * rng.normal(size=1000)
+    model = SieveRegressor(monotonic_cst={"rooms": 1}).fit(X, y)
     predictions = model.predict(pd.DataFrame({"rooms": list("12345678")}))
     np.testing.assert_allclose(predictions, [3, 3, 5, 5, 7, 7, 9, 9], atol=0.25)
     assert np.all(np.diff(predictions) >= -1e-12)

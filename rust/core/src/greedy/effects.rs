@@ -130,7 +130,7 @@ pub fn on_all_rows(
                 .for_each(|((sum, v), ridge)| *sum += ridge * v);
             Ok(product)
         };
-        let tolerance = (1e-3 * dot(&right, &effects)).min(0.01 * dispersion * right.len() as f64);
+        let tolerance = (1e-4 * dot(&right, &effects)).min(0.01 * dispersion * right.len() as f64);
         let convergence = Convergence { steps: STEPS, tolerance };
         effects = conjugate_gradients(&right, convergence, multiply, precondition)?;
     }
