@@ -25,7 +25,7 @@ from sievefit import (
 MODELS = {
     "default": SieveRegressor(),
     "atoms": GreedyRegressor(),
-    "atoms, a third truncated": GreedyRegressor(bound=(0.5, None)),
+    "atoms, truncated": GreedyRegressor(bound=(0.5, None)),
     "series": SeriesRegressor(),
     "Gaussian kernel": KernelRidgeRegressor(kernel=kernels.Gaussian()),
     "Matern kernel": KernelRidgeRegressor(kernel=kernels.Matern()),

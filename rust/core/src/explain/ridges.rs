@@ -105,7 +105,7 @@ impl Ridge {
             let mean = term.coefficient * each.sum::<f64>();
             return Self { term, arguments, turns: 1.0, amplitudes: vec![], means: vec![], mean };
         }
-        let error = (TOLERANCE * spread / term.coefficient.abs()).max(1e-6).min(0.3);
+        let error = (TOLERANCE * spread / term.coefficient.abs()).clamp(1e-6, 0.3);
         let half_period = reach(&arguments) + 0.5 * (2.0 / error).ln();
         let highest = (2.0 / error).ln() * 2.0 / PI;
         let count = ((0.5 * highest * half_period / PI).round() as usize).clamp(1, MOST_HARMONICS);
