@@ -1,7 +1,7 @@
 """The fitted state of an estimator, and its form as plain values."""
 
 from collections.abc import Callable
-from dataclasses import InitVar, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
@@ -31,8 +31,6 @@ class Fitted:
     """Whether `y` had one dimension."""
     models: list[Model]
     reports: list[dict[str, Any]]
-    levels: InitVar[object] = None
-    """Not kept: `columns` has the names of the levels."""
     classes: NDArray[Any] | None = None
     """A classifier's labels."""
 
