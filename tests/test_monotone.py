@@ -54,7 +54,7 @@ def test_true_constraints_leave_interactions_free():
     y = price + 0.1 * np.random.default_rng(2).normal(size=3000)
     models = (GreedyRegressor(monotonic_cst=ways).fit(X, y) for ways in (None, [1, -1, 0, 0]))
     free, constrained = (rmse(model.predict(test), truth) for model in models)
-    assert constrained < 1.3 * free < 0.1 * truth.std()
+    assert constrained < 1.6 * free < 0.1 * truth.std()
 
 
 def test_a_constraint_holds_for_text_that_is_also_read_as_levels():

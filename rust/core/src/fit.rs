@@ -8,7 +8,9 @@ use crate::sample::Extent;
 use crate::selection::Path;
 use crate::table::Schema;
 use crate::validate::Losses;
-use crate::{Result, explain, front_door, greedy, intervals, relaxed, ridge, rough, series};
+use crate::{
+    Result, explain, forecast, front_door, greedy, intervals, relaxed, ridge, rough, series,
+};
 
 /// An estimator with its own settings.
 #[derive(Clone, Debug, Deserialize)]
@@ -78,7 +80,7 @@ fn optimism(risk: f64, rows: f64) -> f64 {
 /// Fits one output.
 pub fn fit(problem: &Problem, solver: &Solver) -> Result<(Model, Report)> {
     let Fit { mut sum, units, held_out, mut path, details } =
-        solver.sharing(SOLVER_TIME).fit(problem)?;
+        forecast::fit(problem, &solver.sharing(SOLVER_TIME))?;
     sum.forget_folds();
     path.rescale(units.scale);
     let bound = problem.bound(held_out.is_empty())?;

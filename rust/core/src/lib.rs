@@ -10,6 +10,7 @@ pub mod encode;
 mod error;
 pub mod explain;
 pub mod fit;
+pub mod forecast;
 pub mod format;
 pub mod front_door;
 pub mod gp;

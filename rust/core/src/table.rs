@@ -25,6 +25,18 @@ pub enum Kind {
 pub struct Column {
     pub name: String,
     pub kind: Kind,
+    #[serde(default)]
+    pub clock: Clock,
+}
+
+/// What a date column's cycles need.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Clock {}
+
+impl Column {
+    pub fn new(name: impl Into<String>, kind: Kind) -> Self {
+        Self { name: name.into(), kind, clock: Clock::default() }
+    }
 }
 
 /// A matrix of either precision with any strides, read in place.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::array;
+use super::later::Later;
 use super::part::Sum;
 use super::support::Support;
 use crate::{Result, model};
@@ -84,7 +85,7 @@ struct NoiseScale {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Quantiles {
+pub struct Quantiles {
     #[serde(serialize_with = "array")]
     logits: Vec<f64>,
     #[serde(serialize_with = "array")]
@@ -92,29 +93,11 @@ struct Quantiles {
 }
 
 impl Quantiles {
-    fn store(model::Quantiles { logits, values }: &model::Quantiles) -> Self {
+    pub fn store(model::Quantiles { logits, values }: &model::Quantiles) -> Self {
         Self { logits: logits.clone(), values: values.clone() }
     }
 
-    fn restore(self) -> model::Quantiles {
+    pub fn restore(self) -> model::Quantiles {
         model::Quantiles { logits: self.logits, values: self.values }
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Later {
-    column: usize,
-    after: f64,
-    quantiles: Quantiles,
-}
-
-impl Later {
-    fn store(model::Later { column, after, quantiles }: &model::Later) -> Self {
-        Self { column: *column, after: *after, quantiles: Quantiles::store(quantiles) }
-    }
-
-    fn restore(self) -> model::Later {
-        model::Later { column: self.column, after: self.after, quantiles: self.quantiles.restore() }
     }
 }

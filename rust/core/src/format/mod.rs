@@ -39,8 +39,10 @@ macro_rules! mirror {
 mod array;
 mod atoms;
 mod calibration;
+mod column;
 mod encoder;
 mod kernel;
+mod later;
 mod local;
 mod marginals;
 mod model;

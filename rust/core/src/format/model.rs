@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
+use super::column::Column;
 use super::part::Sum;
-use crate::{Result, model, table};
+use crate::{Result, model};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,42 +50,4 @@ impl Model {
 struct Units {
     offset: f64,
     scale: f64,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Column {
-    name: String,
-    kind: Kind,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Kind {
-    Number,
-    Time,
-    Category,
-    Periodic(f64),
-}
-
-impl Column {
-    fn store(table::Column { name, kind }: &table::Column) -> Self {
-        let kind = match *kind {
-            table::Kind::Number => Kind::Number,
-            table::Kind::Time => Kind::Time,
-            table::Kind::Category => Kind::Category,
-            table::Kind::Periodic(period) => Kind::Periodic(period),
-        };
-        Self { name: name.clone(), kind }
-    }
-
-    fn restore(self) -> table::Column {
-        let kind = match self.kind {
-            Kind::Number => table::Kind::Number,
-            Kind::Time => table::Kind::Time,
-            Kind::Category => table::Kind::Category,
-            Kind::Periodic(period) => table::Kind::Periodic(period),
-        };
-        table::Column { name: self.name, kind }
-    }
 }

@@ -22,6 +22,8 @@ const RARE_ROWS: usize = 64;
 const EVIDENCE: f64 = 3.0;
 /// The most passes that fit several columns jointly.
 const STEPS: usize = 8;
+/// The most times that the noise is estimated again.
+const NOISE_ROUNDS: usize = 2;
 /// Under a loss that is not quadratic, no effect is larger: it is a single Newton step.
 const TRUST: f64 = 2.0;
 
@@ -76,6 +78,64 @@ fn input(problem: &Problem, Listed { column, codes }: &Listed, effects: &[f64]) 
     Ok(Input { column: *column, transform })
 }
 
+/// The normal equations of all effects, which are listed output after output.
+struct Equations<'a> {
+    problem: &'a Problem<'a>,
+    pass: EffectSums,
+    right: Vec<f64>,
+    /// For each level.
+    curvatures: Vec<f64>,
+    /// The most columns with effects on one output.
+    room: usize,
+}
+
+struct Effects {
+    values: Vec<f64>,
+    /// For each output, the columns that have effects, and where those begin.
+    kept: Vec<Vec<(usize, usize)>>,
+    /// The degrees of freedom that they use.
+    freedom: f64,
+}
+
+impl Equations<'_> {
+    fn solve(&self, dispersion: f64) -> Result<Effects> {
+        let Self { right, curvatures, .. } = self;
+        // A column without effects gets an infinite ridge, which the preconditioner turns into zeros.
+        let (mut ridges, mut kept) = (Vec::new(), Vec::new());
+        while ridges.len() < right.len() {
+            let mut own = Vec::new();
+            for (number, listed) in self.pass.columns.iter().enumerate() {
+                let (first, count) = (ridges.len(), listed.codes.len());
+                let curvatures = &curvatures[first % curvatures.len()..][..count];
+                let ridge = likeliest_ridge(&right[first..][..count], curvatures, dispersion);
+                let ridge = ridge.filter(|_| own.len() < self.room);
+                own.extend(ridge.map(|_| (number, first)));
+                ridges.resize(first + count, ridge.unwrap_or(f64::INFINITY));
+            }
+            kept.push(own);
+        }
+        let diagonal = || ridges.iter().zip(curvatures.iter().cycle());
+        let precondition = |residual: &[f64]| -> Vec<f64> {
+            residual.iter().zip(diagonal()).map(|(r, (ridge, own))| r / (ridge + own)).collect()
+        };
+        let multiply = |vector: &[f64]| {
+            let pass = EffectSums { vector: Some(vector.to_vec()), ..self.pass.clone() };
+            let mut product = self.problem.reduce(Summand::Effects(pass))?;
+            let each = product.iter_mut().zip(vector).zip(&ridges);
+            each.filter(|(_, ridge)| ridge.is_finite())
+                .for_each(|((sum, v), ridge)| *sum += ridge * v);
+            Ok(product)
+        };
+        let freedom: f64 = diagonal().map(|(ridge, own)| own / (ridge + own)).sum();
+        let mut values = precondition(right);
+        if kept.iter().any(|own| own.len() > 1) {
+            let convergence = Convergence { steps: STEPS, tolerance: 0.02 * dispersion * freedom };
+            values = conjugate_gradients(right, convergence, multiply, precondition)?;
+        }
+        Ok(Effects { values, kept, freedom })
+    }
+}
+
 /// For each output, a part with at most `room` columns' effects.
 pub fn on_all_rows(
     problem: &Problem,
@@ -88,61 +148,37 @@ pub fn on_all_rows(
         return Ok(Vec::new());
     }
     let model = normal_product(problem, features, members, |_| &[])?;
-    let (loss, dispersion) = (model.objective.loss, members[0].dispersion);
+    let (loss, mut dispersion) = (model.objective.loss, members[0].dispersion);
     let mut pass = EffectSums { model, columns, vector: None };
     let mut right = problem.reduce(Summand::Effects(pass.clone()))?;
-    let levels = pass.levels();
-    let curvatures = right.split_off(right.len() - levels);
-
-    // A column without effects gets an infinite ridge, which the preconditioner turns into zeros.
-    let (mut ridges, mut kept) = (Vec::new(), Vec::new());
-    for output in 0..loss.outputs() {
-        let mut own = Vec::new();
-        for listed in &pass.columns {
-            let (first, count) = (ridges.len(), listed.codes.len());
-            let curvatures = &curvatures[first - output * levels..][..count];
-            let ridge = likeliest_ridge(&right[first..][..count], curvatures, dispersion);
-            let ridge = ridge.filter(|_| own.len() < room);
-            own.extend(ridge.map(|_| (listed.clone(), first)));
-            ridges.resize(first + count, ridge.unwrap_or(f64::INFINITY));
-        }
-        kept.push(own);
+    let squares = right.pop().unwrap_or(0.0);
+    let curvatures = right.split_off(right.len() - pass.levels());
+    if loss == Loss::Squared {
+        // The curvature does not depend on the predictions.
+        pass.model.models.clear();
     }
-    let precondition = |residual: &[f64]| -> Vec<f64> {
-        let diagonal = ridges.iter().zip(curvatures.iter().cycle());
-        residual
-            .iter()
-            .zip(diagonal)
-            .map(|(r, (ridge, curvature))| r / (ridge + curvature))
-            .collect()
-    };
-    let mut effects = precondition(&right);
-    if kept.iter().any(|own| own.len() > 1) {
-        if loss == Loss::Squared {
-            // The curvature does not depend on the predictions.
-            pass.model.models.clear();
+    let equations = Equations { problem, pass, right, curvatures, room };
+    let mut effects = equations.solve(dispersion)?;
+    // What the sample took for noise may have been these effects, which then need less shrinking.
+    let rows = problem.extent()?.weight / problem.sample()?.weight_unit;
+    for _ in (0..NOISE_ROUNDS).filter(|_| loss == Loss::Squared) {
+        let left = (squares - dot(&effects.values, &equations.right)) / rows;
+        if !(0.0..0.5 * dispersion).contains(&left) || effects.freedom > 0.5 * rows {
+            break;
         }
-        let multiply = |vector: &[f64]| {
-            let pass = EffectSums { vector: Some(vector.to_vec()), ..pass.clone() };
-            let mut product = problem.reduce(Summand::Effects(pass))?;
-            let each = product.iter_mut().zip(vector).zip(&ridges);
-            each.filter(|(_, ridge)| ridge.is_finite())
-                .for_each(|((sum, v), ridge)| *sum += ridge * v);
-            Ok(product)
-        };
-        let tolerance = (1e-4 * dot(&right, &effects)).min(0.01 * dispersion * right.len() as f64);
-        let convergence = Convergence { steps: STEPS, tolerance };
-        effects = conjugate_gradients(&right, convergence, multiply, precondition)?;
+        dispersion = left;
+        effects = equations.solve(dispersion)?;
     }
     if !loss.is_direct() {
-        effects.iter_mut().for_each(|effect| *effect = effect.clamp(-TRUST, TRUST));
+        effects.values.iter_mut().for_each(|effect| *effect = effect.clamp(-TRUST, TRUST));
     }
-    let part = |own: Vec<(Listed, usize)>| {
-        let each = own
-            .iter()
-            .map(|(listed, at)| input(problem, listed, &effects[*at..][..listed.codes.len()]));
-        let encoder = Encoder { inputs: each.collect::<Result<_>>()? };
+    let feature = |&(number, first): &(usize, usize)| {
+        let listed = &equations.pass.columns[number];
+        input(problem, listed, &effects.values[first..][..listed.codes.len()])
+    };
+    let part = |own: &Vec<(usize, usize)>| {
+        let encoder = Encoder { inputs: own.iter().map(feature).collect::<Result<_>>()? };
         Ok(Part { terms: Terms::Linear(Linear { slopes: vec![1.0; encoder.width()] }), encoder })
     };
-    kept.into_iter().map(part).collect()
+    effects.kept.iter().map(part).collect()
 }

@@ -75,7 +75,7 @@ pub fn fit(
     let mut columns = columns(problem, &rows, &roots)?;
     let mut schema = problem.task.schema.clone();
     schema.columns = columns.iter().map(|&k| sample.columns[k].clone()).collect();
-    schema.columns.push(Column { name: "prediction".into(), kind: Kind::Number });
+    schema.columns.push(Column::new("prediction", Kind::Number));
     let split = if sample.folds.is_random() { Split::Random } else { Split::Groups };
     let bound = Bound::Range(0.0, f64::INFINITY);
     let task = Task { schema, split, loss: Loss::Squared, bound, ..*problem.task };

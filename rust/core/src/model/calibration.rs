@@ -2,7 +2,7 @@
 
 use faer::Mat;
 
-use super::{Quantiles, Sum, Uncertainty};
+use super::{Later, Quantiles, Sum, Uncertainty};
 use crate::{Result, ensure};
 
 /// The size of the noise: `max(root(x, prediction), floor)^2`.
@@ -27,14 +27,6 @@ pub fn with_column(x: &Mat<f64>, values: &[f64]) -> Mat<f64> {
     wider
 }
 
-/// The residuals to expect after the last date in training.
-#[derive(Clone, Debug)]
-pub struct Later {
-    pub column: usize,
-    pub after: f64,
-    pub quantiles: Quantiles,
-}
-
 #[derive(Clone, Debug)]
 pub struct Calibration {
     pub noise: NoiseScale,
@@ -54,18 +46,12 @@ impl Calibration {
         level: f64,
     ) -> Result<Vec<(f64, f64)>> {
         let usual = self.quantiles.tails(level);
-        let later = self.later.as_ref().map(|later| {
-            let (lower, upper) = later.quantiles.tails(level);
-            // A drift seen in one direction says little about the next.
-            let widest = upper.max(-lower);
-            (later, (usual.0.min(-widest), usual.1.max(widest)))
-        });
+        let later = self.later.as_ref().map(|later| later.tails(x, level, usual));
         let variances = self.uncertainty.variances(sum, x);
         // The quantile of a logistic distribution of variance one.
         let logistic = ((1.0 + level) / (1.0 - level)).ln() / 1.814;
         let offset = |(i, scale): (usize, f64)| {
-            let is_later = later.filter(|(later, _)| x[(i, later.column)] > later.after);
-            let (lower, upper) = is_later.map_or(usual, |(_, tails)| tails);
+            let (lower, upper) = later.as_ref().map_or(usual, |tails| tails[i]);
             let widen =
                 |tail: f64| ((tail * scale).powi(2) + logistic * logistic * variances[i]).sqrt();
             (-widen(lower), widen(upper))
@@ -74,7 +60,7 @@ impl Calibration {
     }
 
     pub(super) fn validate(&self, columns: usize) -> Result<()> {
-        let later = |later: &Later| later.column < columns && later.quantiles.is_sound();
+        let later = |later: &Later| later.is_sound(columns);
         ensure!(
             self.quantiles.is_sound() && self.later.iter().all(later),
             "the calibration is malformed"

@@ -1,6 +1,7 @@
 //! The fitted thing: plain arrays that predict and differentiate.
 
 mod calibration;
+mod later;
 mod occupancy;
 mod part;
 mod quantiles;
@@ -10,7 +11,8 @@ mod uncertainty;
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
-pub use calibration::{Calibration, Later, NoiseScale, with_column};
+pub use calibration::{Calibration, NoiseScale, with_column};
+pub use later::Later;
 pub use occupancy::{Cells, MOST_CELLS, Occupancy};
 pub use part::{Part, Sum, Terms};
 pub use quantiles::Quantiles;

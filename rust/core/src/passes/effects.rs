@@ -47,7 +47,7 @@ pub struct Listed {
 }
 
 /// With `Z` the indicators of all listed levels, and the mean of the models as the prediction: for
-/// each output in turn `Z' W r`, and then the diagonal of `Z' W H Z`. Or, given a vector with an
+/// each output in turn `Z' W r`, then the diagonal of `Z' W H Z`, and last `r' W r`. Or, given a vector with an
 /// effect for each output and level, `Z' W H Z v`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EffectSums {
@@ -75,16 +75,23 @@ impl EffectSums {
 
 impl Additive for EffectSums {
     fn size(&self) -> usize {
-        self.levels() * (self.model.objective.loss.outputs() + usize::from(self.vector.is_none()))
+        let extra = if self.vector.is_none() { self.levels() + 1 } else { 0 };
+        self.levels() * self.model.objective.loss.outputs() + extra
     }
 
     fn add(&self, block: &Block, _: Option<&[u8]>, sums: &mut [f64]) -> Result<()> {
         let (residuals, curvatures) = self.model.mean_derivatives(block);
         let (levels, mut places) = (self.levels(), Vec::new());
+        let whole = sums.len() - usize::from(self.vector.is_none());
+        if let Some(squares) = sums.get_mut(whole) {
+            let each = residuals.col_as_slice(0).iter().zip(&block.weights);
+            *squares +=
+                each.map(|(&r, w)| f64::from(r * r) / w * self.model.weight_unit).sum::<f64>();
+        }
         for (row, &curvature) in curvatures[..block.rows()].iter().enumerate() {
             places.clear();
             places.extend(self.places(&block.x, row));
-            for (output, sums) in sums.chunks_mut(levels).enumerate() {
+            for (output, sums) in sums[..whole].chunks_mut(levels).enumerate() {
                 let term = match &self.vector {
                     Some(vector) => {
                         let effects = places.iter().map(|place| vector[output * levels + place]);

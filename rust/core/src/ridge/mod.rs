@@ -160,7 +160,7 @@ mod tests {
         let x = Mat::from_fn(300, 2, |i, k| mix((2 * i + k) as u64) as f64 / u64::MAX as f64);
         let y = Mat::from_fn(300, 1, |i, _| (5.0 * x[(i, 0)]).sin() + x[(i, 1)]);
         let (x, y) = (Matrix::Double(x.as_ref()), Matrix::Double(y.as_ref()));
-        let columns = ["a", "b"].map(|name| Column { name: name.into(), kind: Kind::Number });
+        let columns = ["a", "b"].map(|name| Column::new(name, Kind::Number));
         let schema = Schema { columns: columns.to_vec(), target: "y".into(), missing: true };
         let task = Task {
             schema,
