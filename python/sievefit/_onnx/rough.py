@@ -1,7 +1,7 @@
 """The rough kernel's local sums as ONNX nodes."""
 
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
+from sievefit._files import view
 from sievefit._onnx.graph import Value
 
 
@@ -45,7 +46,7 @@ def _blend(u: list[Value], anchors: NDArray[Any], blended: int) -> tuple[Value, 
     return cells.take(nearest), weights / weights.row_sums()
 
 
-def local(z: list[Value], sums: Mapping[str, Any]) -> Iterator[Value]:
+def local(z: list[Value], sums: view.LocalSums) -> Iterator[Value]:
     """Each row gathers the members of its own cells, which are padded to one length."""
     graph, rank, lengths = z[0].graph, sums["rank"], sums["lengths"]
     filled = np.arange(max(lengths.max(), 1)) < lengths[:, None]

@@ -6,11 +6,12 @@ use std::time::Instant;
 use faer::Mat;
 
 use super::budget::Budget;
+use super::features;
 use super::kriging::single;
 use super::metric::{Descent, Metric};
 use super::mixture::{Mixture, RESIDUALS, Y};
 use super::predict::{Predictor, Solved};
-use super::rows::{Rows, strongest};
+use super::rows::Rows;
 use super::split::Split;
 use super::tuning::Tuning;
 use crate::dictionary::fused::BLOCK;
@@ -64,7 +65,8 @@ impl Attempt<'_> {
         let (context, tuning) = (problem.context, &self.tuning);
         let count = problem.sample()?.rows().min(tuning.rows);
         let width = (tuning.step_values / count).clamp(tuning.features.0, tuning.features.1);
-        let encoder = strongest(problem.encoder(Warp::WhereUneven)?, self.importances, width);
+        let all = problem.encoder(Warp::WhereUneven)?;
+        let encoder = features::choose(all, self.importances, width, problem.task.seed);
         if encoder.width() == 0 {
             return Ok(Outcome::Featureless);
         }
@@ -124,13 +126,16 @@ impl Attempt<'_> {
 
         let mut metric = Metric::start(&pick(self.importances, &encoder.columns()), tuning);
         let (mut metrics, mut probes, mut chosen) = (Vec::new(), Vec::new(), Vec::new());
-        for (stage, promise) in tuning.stages.iter().zip(tuning.promise) {
+        let patient = self.base.size() >= tuning.large_base;
+        for stage in &tuning.stages {
             descent.run(&mut metric, stage)?;
             probes.push(predictor.probe(&metric)?);
             metrics.push(metric.clone());
             let fits: Vec<&[HeldOut]> = probes.iter().map(Vec::as_slice).collect();
             let mixture = mix(&fits);
-            if self.least_gain.is_some_and(|least| mixture.gain.gain < promise * least) {
+            let short =
+                self.least_gain.is_some_and(|least| mixture.gain.gain < stage.promise * least);
+            if short && (stage.full || !patient) {
                 return Ok(Outcome::Unpromising(self.risk_alone(scorer, &fits)));
             }
             chosen = (0..metrics.len()).filter(|&metric| mixture.uses(metric)).collect();

@@ -81,7 +81,9 @@ impl Metric {
 impl Descent<'_> {
     /// Runs one stage. Steps multiply the map, so that they suit features of any scale.
     pub fn run(&self, metric: &mut Metric, stage: &Stage) -> Result<()> {
-        if self.folds.is_empty() {
+        let folds: Vec<Fold> =
+            self.folds.iter().filter_map(|fold| fold.first(stage.rows)).collect();
+        if folds.is_empty() {
             return Ok(());
         }
         if metric.map.ncols() > stage.rank {
@@ -92,7 +94,8 @@ impl Descent<'_> {
         let mixing = self.tuning.mixing / (rank as f32).sqrt();
         for step in 0..stage.steps {
             self.budget.context.report("rough kernel", step, stage.steps);
-            let (gradient, rate) = (self.gradient(metric, stage, step)?, rate(stage, step + 1));
+            let (gradient, rate) =
+                (self.gradient(metric, stage, &folds, step)?, rate(stage, step + 1));
             metric.apply(&Mat::from_fn(rank, rank, |i, j| {
                 let mut size = || rate * stretch[i * rank + j].direction(gradient.stretch[(i, j)]);
                 match (i == j, stage.full) {
@@ -108,9 +111,15 @@ impl Descent<'_> {
     }
 
     /// Each task takes the next queries of the next fold. Stages start at different turns.
-    fn gradient(&self, metric: &Metric, stage: &Stage, step: usize) -> Result<Gradient> {
-        let Self { budget, tuning, rows, y, folds } = *self;
-        let points = rows.place(budget, &metric.map)?;
+    fn gradient(
+        &self,
+        metric: &Metric,
+        stage: &Stage,
+        folds: &[Fold],
+        step: usize,
+    ) -> Result<Gradient> {
+        let Self { budget, tuning, rows, y, .. } = *self;
+        let points = rows.place(budget, &metric.map, stage.rows)?;
         let field = Field { points: &points, y, weights: &rows.weights, nugget: metric.nugget };
         let tasks = tuning.queries.div_ceil(TASK);
         let first = (step + if stage.full { tuning.stages[0].steps } else { 0 }) * tasks;
@@ -146,7 +155,7 @@ impl Descent<'_> {
     /// Drops the coordinates along which the rows barely spread. A full stage first turns to the
     /// principal axes.
     fn narrow(&self, metric: &mut Metric, stage: &Stage) -> Result<()> {
-        let points = self.rows.place(self.budget, &metric.map)?;
+        let points = self.rows.place(self.budget, &metric.map, usize::MAX)?;
         let (count, rank) = (points.count().min(SPREAD_ROWS), points.rank);
         let mut u = Mat::from_fn(count, rank, |i, k| f64::from(points.at(i)[k]));
         for k in 0..rank {

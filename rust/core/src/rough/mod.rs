@@ -10,6 +10,7 @@ mod attempt;
 mod budget;
 mod cell;
 mod cover;
+mod features;
 mod kriging;
 mod metric;
 mod mixture;
@@ -17,6 +18,8 @@ mod neighbours;
 mod predict;
 mod rows;
 mod split;
+#[cfg(test)]
+mod tests;
 mod tuning;
 
 use serde::Deserialize;

@@ -57,7 +57,8 @@ impl Predictor<'_> {
 
     /// Kriges some held-out rows from their neighbours. It costs a few steps of the descent.
     pub fn probe(&self, metric: &Metric) -> Result<Vec<HeldOut>> {
-        let (points, weights) = (&self.rows.place(self.budget, &metric.map)?, &self.rows.weights);
+        let (points, weights) =
+            (&self.rows.place(self.budget, &metric.map, usize::MAX)?, &self.rows.weights);
         let targets: Vec<Vec<f32>> =
             (0..self.targets.ncols()).map(|t| single(self.targets.col_as_slice(t))).collect();
         self.held_out(self.tuning.probe_rows, |fold, rows| {
@@ -73,7 +74,7 @@ impl Predictor<'_> {
     /// as a model predicts, by the same cells solved without the rows that their fold bars.
     pub fn solve(&self, metric: &Metric, centres: usize) -> Result<Solved> {
         let Self { budget, tuning, rows, targets, folds } = *self;
-        let points = &rows.place(budget, &metric.map)?;
+        let points = &rows.place(budget, &metric.map, usize::MAX)?;
         let bar = |fold: &Fold| {
             let mut barred = vec![true; rows.count()];
             fold.train.iter().for_each(|&row| barred[row as usize] = false);

@@ -1,4 +1,4 @@
-//! The features of the rows that are fitted.
+//! The rows that are fitted, as features.
 
 use std::ops::Range;
 
@@ -23,19 +23,6 @@ pub struct Rows {
     pub weights: Vec<f32>,
 }
 
-/// The inputs of the most important columns, until they have `width` features.
-pub fn strongest(encoder: &Encoder, importances: &[f64], width: usize) -> Encoder {
-    let mut inputs: Vec<_> = encoder.inputs.iter().collect();
-    inputs.sort_by(|a, b| importances[b.column].total_cmp(&importances[a.column]));
-    let mut taken = 0;
-    inputs.retain(|input| {
-        taken += input.transform.width();
-        taken - input.transform.width() < width
-    });
-    inputs.sort_by_key(|input| input.column);
-    Encoder { inputs: inputs.into_iter().cloned().collect() }
-}
-
 impl Rows {
     pub fn new(budget: Budget, sample: &Sample, encoder: &Encoder, count: usize) -> Result<Self> {
         let block = |rows: Range<usize>| -> Result<Vec<f32>> {
@@ -54,9 +41,9 @@ impl Rows {
         self.weights.len()
     }
 
-    /// The rows in the coordinates that `map` gives.
-    pub fn place(&self, budget: Budget, map: &Mat<f32>) -> Result<Points> {
+    /// Up to `most` rows, in the coordinates that `map` gives.
+    pub fn place(&self, budget: Budget, map: &Mat<f32>, most: usize) -> Result<Points> {
         let z = MatRef::from_row_major_slice(&self.features, self.count(), map.nrows());
-        Points::mapped(budget, z, map)
+        Points::mapped(budget, z.get(..most.min(self.count()), ..), map)
     }
 }

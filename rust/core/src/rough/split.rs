@@ -27,6 +27,17 @@ impl Fold {
     ) -> Option<Self> {
         let test: Vec<u32> = rows.iter().copied().filter(|&row| tests(row)).collect();
         let train: Vec<u32> = rows.iter().copied().filter(|&row| trains(row)).collect();
+        Self::checked(test, train)
+    }
+
+    /// The same within the first `count` rows.
+    pub fn first(&self, count: usize) -> Option<Self> {
+        let cut =
+            |rows: &[u32]| rows[..rows.partition_point(|&row| (row as usize) < count)].to_vec();
+        Self::checked(cut(&self.test), cut(&self.train))
+    }
+
+    fn checked(test: Vec<u32>, train: Vec<u32>) -> Option<Self> {
         (!test.is_empty() && !train.is_empty()).then_some(Self { test, train })
     }
 }

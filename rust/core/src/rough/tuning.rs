@@ -10,6 +10,10 @@ pub struct Stage {
     pub rate: f32,
     /// The most coordinates. A full stage costs their square, and its noise grows with them.
     pub rank: usize,
+    /// The most rows that a step maps and searches.
+    pub rows: usize,
+    /// The share of the gain asked for that the probe after this stage must show.
+    pub promise: f64,
 }
 
 #[derive(Clone, Debug)]
@@ -49,8 +53,9 @@ pub struct Tuning {
     /// The held-out rows of a probe, and the neighbours that each is kriged from.
     pub probe_rows: usize,
     pub probe_neighbours: usize,
-    /// The share of the gain asked for that the probe after each stage must show.
-    pub promise: [f64; 2],
+    /// A base model of this many terms cost far more than the full stage will, so that stage runs
+    /// whatever the first probe shows. Some tables gain from the full metric alone.
+    pub large_base: usize,
 
     /// Up to this many rows share one cell, which is plain kernel ridge.
     pub one_cell: usize,
@@ -74,6 +79,22 @@ impl Tuning {
     /// `effort` is roughly the multiple of the default time. It buys calmer steps and larger cells.
     pub fn new(effort: f64) -> Self {
         let scaled = |count: usize, power: f64| (count as f64 * effort.powf(power)).ceil() as usize;
+        let diagonal = Stage {
+            full: false,
+            steps: scaled(20, 0.25),
+            rate: 0.2,
+            rank: 256,
+            rows: scaled(1 << 14, 0.25),
+            promise: 0.2,
+        };
+        let full = Stage {
+            full: true,
+            steps: scaled(32, 0.25),
+            rate: 0.13,
+            rank: 48,
+            rows: scaled(1 << 16, 0.25),
+            promise: 0.6,
+        };
         Self {
             centres: 1 << 18,
             rows: 1 << 19,
@@ -85,18 +106,15 @@ impl Tuning {
             start_distance: 0.5,
             start_nugget: 0.1,
             least_nugget: 1e-4,
-            stages: [
-                Stage { full: false, steps: scaled(30, 0.25), rate: 0.15, rank: 256 },
-                Stage { full: true, steps: scaled(40, 0.25), rate: 0.12, rank: 48 },
-            ],
-            queries: scaled(256, 0.75),
+            stages: [diagonal, full],
+            queries: scaled(256, 0.5),
             neighbours: 16,
             mixing: 0.7,
             error_limit: 4.0,
             negligible: 0.02,
             probe_rows: 2048,
             probe_neighbours: 32,
-            promise: [0.2, 0.6],
+            large_base: 1000,
             one_cell: 1024,
             centres_per_anchor: scaled(64, 0.4).clamp(32, 192),
             overlap: 4,
