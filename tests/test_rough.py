@@ -113,10 +113,12 @@ def test_tiny_tables(rows):
     assert np.abs(rough().fit(X[:rows], y[:rows]).predict(NEW)).max() < 2 * np.abs(y).max()
 
 
-@pytest.mark.parametrize("rows", [100, 3000])
-def test_noise_is_left_alone(rows):
-    noise = np.random.default_rng(rows).standard_normal(rows)
-    assert rough().fit(X[:rows], noise).predict(NEW).std() < 0.15
+@pytest.mark.parametrize(("rows", "tables"), [(100, 40), (3000, 3)])
+def test_noise_is_nearly_always_left_alone(rows, tables):
+    noises = np.random.default_rng(rows).standard_normal((tables, rows))
+    variances = [rough().fit(X[:rows], noise).predict(NEW).var() for noise in noises]
+    assert np.mean(variances) < 0.01
+    assert np.mean(np.greater(variances, 1e-20)) <= 0.1
 
 
 def test_constant_columns_and_constant_y():

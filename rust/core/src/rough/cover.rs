@@ -72,12 +72,11 @@ impl Cover {
             (anchors, overlap, limit) = (Points::new(rank, vec![0.0; rank]), 1, tuning.one_cell);
         }
 
-        // A full cell keeps the rows that are nearer to its anchor than to others.
+        // The rows are in random order, so a full cell's members are spread over all its rows.
         let nearest = assign(budget, points, count, &anchors, overlap)?;
         let (mut rows, mut others) = (vec![vec![]; anchors.count()], vec![vec![]; anchors.count()]);
-        for choice in 0..overlap {
-            for row in 0..count {
-                let cell = nearest[row * overlap + choice] as usize;
+        for (row, cells) in nearest.chunks_exact(overlap).enumerate() {
+            for cell in cells.iter().map(|&cell| cell as usize) {
                 let joins = row < centres && rows[cell].len() < limit;
                 (if joins { &mut rows } else { &mut others })[cell].push(row as u32);
             }

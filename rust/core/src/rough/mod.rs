@@ -37,6 +37,8 @@ use crate::selection::Path;
 
 /// The rows that rank the columns where no other model does, and that measure the training risk.
 const FEW_ROWS: usize = 4096;
+/// The standard errors by which the kernel must beat the constant, so that noise stays unfitted.
+const EVIDENCE: f64 = 1.25;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Settings {
@@ -74,7 +76,9 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         tuning: Tuning::new(1.0),
     };
     let (parts, held_out, alpha) = match attempt.run(problem)? {
-        Outcome::Finished(found) => (found.parts, found.held_out, found.alpha),
+        Outcome::Finished(found) if found.held_out.is_empty() || found.gain.exceeds(EVIDENCE) => {
+            (found.parts, found.held_out, found.alpha)
+        }
         _ => (Vec::new(), constant, f64::NAN),
     };
     let sum = Sum { intercept: 0.0, parts };

@@ -12,7 +12,6 @@ use super::rows::Rows;
 use super::split::Fold;
 use super::tuning::Tuning;
 use crate::linalg::{Cholesky, apply, product};
-use crate::runtime::simd::dot;
 use crate::runtime::{Context, mix};
 use crate::terms::Expansion;
 
@@ -196,18 +195,24 @@ fn the_blend_is_continuous_and_has_the_stated_gradient() {
     table.metric.map[(0, 1)] = 0.7;
     let sums =
         table.predictor(&context, &tuning).solve(&table.metric, 1200).unwrap().into_terms(&[1.0]);
-    let (count, direction) = (4000, [1.5, 0.4, -1.0]);
-    let step = 1.0 / count as f64;
-    let z = Mat::from_fn(count, 3, |i, k| 0.5 + (i as f64 * step - 0.5) * direction[k]);
-    let (mut values, mut gradient) = (vec![0.0; count], Mat::zeros(count, 3));
-    sums.add_values(&z, &mut values).unwrap();
-    sums.add_gradient(&z, &mut gradient).unwrap();
-    let slope = |i: usize| dot(&direction, &gradient.row(i).iter().copied().collect::<Vec<_>>());
-    for i in 1..count {
-        let found = (values[i] - values[i - 1]) / step;
-        // At a kink the difference lies between the two slopes; at a jump it would not.
-        let allowed = 1e-3 + 0.6 * (slope(i) - slope(i - 1)).abs();
-        assert!((found - 0.5 * (slope(i) + slope(i - 1))).abs() < allowed, "{i}");
+    let direction = [1.5, 0.4, -1.0];
+    let along = |t: f64| {
+        let z = Mat::from_fn(1, 3, |_, k| 0.5 + (t - 0.5) * direction[k]);
+        let (mut value, mut gradient) = ([0.0], Mat::zeros(1, 3));
+        sums.add_values(&z, &mut value).unwrap();
+        sums.add_gradient(&z, &mut gradient).unwrap();
+        (value[0], (0..3).map(|k| direction[k] * gradient[(0, k)]).sum::<f64>())
+    };
+    // Halving a stretch mends the trapezoid rule's error at a kink, but never at a jump.
+    let mut stretches: Vec<(f64, f64)> = (0..1000).map(|i| (f64::from(i) * 1e-3, 1e-3)).collect();
+    while let Some((start, length)) = stretches.pop() {
+        let (first, last) = (along(start), along(start + length));
+        let error = (last.0 - first.0 - 0.5 * (first.1 + last.1) * length).abs();
+        if error > 1e-4 * length + 1e-9 {
+            assert!(length > 1e-6 || error < 10.0 * length, "a jump of {error} at {start}");
+            stretches.extend([start, start + 0.5 * length].map(|start| (start, 0.5 * length)));
+        }
+        assert!((along(start + 1e-9).0 - first.0 - 1e-9 * first.1).abs() < 1e-12 || length < 1e-3);
     }
 }
 
