@@ -169,3 +169,10 @@ def test_rows_of_one_level_are_neighbours_among_many_levels():
     frame = pd.DataFrame({"level": pd.Categorical(level), "x": x})
     truth = np.sin(2 * np.pi * (x + rng.random(60)[level]))
     assert rmse(rough().fit(frame[:3000], truth[:3000]).predict(frame[3000:]), truth[3000:]) < 0.2
+
+
+def test_level_means_give_no_held_out_row_away():
+    rng = np.random.default_rng(0)
+    for _ in range(8):
+        frame = pd.DataFrame({"level": pd.Categorical(rng.integers(0, 64, 600)), "x": X[:600, 0]})
+        assert held_out_error(rough().fit(frame, rng.standard_normal(600))) > 0.9

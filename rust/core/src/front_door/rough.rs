@@ -8,12 +8,16 @@ use crate::model::{Model, Sum};
 use crate::objective::Loss;
 use crate::problem::{Fit, Limits, Problem};
 use crate::rough::{Attempt, Improvement, Outcome, Tuning};
+use crate::sample::Sample;
 use crate::{Result, explain};
 
 /// The kernel makes a model larger and slower, and stores rows. It must remove this share of the
 /// held-out risk, and this many standard errors of it.
 const LEAST_GAIN: f64 = 0.025;
 const EVIDENCE: f64 = 1.25;
+/// The best of a few averages gains a small multiple of one over the held-out rows by chance, and
+/// a standard error from few rows is itself unsure. The gain must pass this multiple.
+const CHANCE: f64 = 16.0;
 /// Fewer rows, or room for fewer centres, could not show such a gain.
 const LEAST_CENTRES: usize = 400;
 /// The kernel gives up at this share of `max_time`, which leaves some for the intervals.
@@ -45,9 +49,7 @@ pub fn improve(problem: &Problem, limits: &Limits, mut smooth: Fit) -> Result<Fi
     let (risk, weight, why) = match attempt.run(problem)? {
         Outcome::Featureless | Outcome::OutOfTime => return Ok(smooth),
         Outcome::Unpromising(risk) => (risk, 0.0, "its probe added too little to the average"),
-        Outcome::Finished(found)
-            if found.gain.gain < LEAST_GAIN || !found.gain.exceeds(EVIDENCE) =>
-        {
+        Outcome::Finished(found) if !is_clear(&found, sample) => {
             (found.risk, 0.0, "adds too little to repay its size")
         }
         Outcome::Finished(found) => {
@@ -64,6 +66,11 @@ pub fn improve(problem: &Problem, limits: &Limits, mut smooth: Fit) -> Result<Fi
         tried.push(json!({ "solver": "rough", "rmse": rmse, "weight": weight, "why": why }));
     }
     Ok(smooth)
+}
+
+fn is_clear(found: &Improvement, sample: &Sample) -> bool {
+    let rows = found.held_out.count() as f64 * sample.independent_rows() / sample.rows() as f64;
+    found.gain.gain >= LEAST_GAIN.max(CHANCE / rows) && found.gain.exceeds(EVIDENCE)
 }
 
 fn importances(problem: &Problem, smooth: &Fit) -> Result<Vec<f64>> {

@@ -72,7 +72,7 @@ impl Attempt<'_> {
         }
         let count = count.min(tuning.values / encoder.width());
         let (budget, scorer) = (Budget { context, deadline: self.deadline }, problem.scorer()?);
-        match context.install(|| self.learn(budget, &scorer, &encoder, count)) {
+        match context.install(|| self.learn(budget, &scorer, encoder, count)) {
             Err(Error::Cancelled) if budget.is_spent() => {
                 context.check().map(|()| Outcome::OutOfTime)
             }
@@ -107,12 +107,13 @@ impl Attempt<'_> {
         &self,
         budget: Budget,
         scorer: &Scorer,
-        encoder: &Encoder,
+        mut encoder: Encoder,
         count: usize,
     ) -> Result<Outcome> {
         let (sample, tuning) = (scorer.sample, &self.tuning);
-        let rows = &Rows::new(budget, sample, encoder, count)?;
         let split = Split::new(&sample.folds, count, self.held_out, tuning);
+        features::learn_means(&mut encoder, sample, &split.rest);
+        let rows = &Rows::new(budget, sample, &encoder, count)?;
         let targets = &self.targets(budget, scorer, count)?;
         let y = &single(&sample.y[..count]);
         let descent = Descent { budget, tuning, rows, y, folds: &split.learning };

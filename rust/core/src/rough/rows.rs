@@ -26,8 +26,7 @@ pub struct Rows {
 impl Rows {
     pub fn new(budget: Budget, sample: &Sample, encoder: &Encoder, count: usize) -> Result<Self> {
         let block = |rows: Range<usize>| -> Result<Vec<f32>> {
-            let parts = &sample.folds.parts()[rows.clone()];
-            let z = encoder.encode(sample.x.get(rows, ..), Some(parts));
+            let z = encoder.encode(sample.x.get(rows, ..), None);
             Ok(z.row_iter().flat_map(|row| row.iter().map(|&z| z as f32)).collect())
         };
         let tame = |weight: &f64| weight.clamp(1.0 / WEIGHT_RANGE, WEIGHT_RANGE) as f32;

@@ -15,7 +15,8 @@ pub struct Fold {
 pub struct Split {
     /// Folds whose test rows the descent never reads, as queries or as neighbours.
     pub scored: Vec<Fold>,
-    /// Folds of the other rows.
+    /// The rows that all of those train on, and folds of them.
+    pub rest: Vec<u32>,
     pub learning: Vec<Fold>,
 }
 
@@ -76,6 +77,6 @@ impl Split {
             let spare = |fold| Fold::new(&rest, |row| part(row) == fold, |row| part(row) != fold);
             learning = (0..SPARE_FOLDS).filter_map(spare).collect();
         }
-        Self { scored, learning }
+        Self { scored, rest, learning }
     }
 }
