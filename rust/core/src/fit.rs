@@ -6,7 +6,6 @@ use crate::model::Model;
 use crate::problem::{Fit, Limits, Problem};
 use crate::sample::Extent;
 use crate::selection::Path;
-use crate::table::Schema;
 use crate::validate::Losses;
 use crate::{
     Result, explain, forecast, front_door, greedy, intervals, relaxed, ridge, rough, series,
@@ -83,9 +82,7 @@ pub fn fit(problem: &Problem, solver: &Solver) -> Result<(Model, Report)> {
         forecast::fit(problem, &solver.sharing(SOLVER_TIME))?;
     sum.forget_folds();
     path.rescale(units.scale);
-    let bound = problem.bound(held_out.is_empty())?;
-    let Schema { columns, missing, .. } = problem.task.schema.clone();
-    let mut model = Model { columns, missing, sum, units, bound, calibration: None };
+    let mut model = problem.model(sum, units, held_out.is_empty())?;
     let Extent { rows, weight, .. } = *problem.extent()?;
     let mut report = Report { rows, weight, path, details, ..Report::default() };
     if !held_out.is_empty() {

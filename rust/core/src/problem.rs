@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde::Deserialize;
 
 use crate::encode::{Encoder, Examples, Warp};
-use crate::model::{Sum, Units};
+use crate::model::{Model, Sum, Units};
 use crate::objective::{Loss, Objective};
 use crate::passes::{Distinct, Pass, Source, Summand, Sums};
 use crate::runtime::Context;
@@ -271,6 +271,12 @@ impl<'a> Problem<'a> {
         let margin =
             if rows > 2.0 { (high - low) * (MARGIN.0 + MARGIN.1 / rows.sqrt()) } else { 0.0 };
         Ok(((low - margin).max(ends.0).max(f64::MIN), (high + margin).min(ends.1).min(f64::MAX)))
+    }
+
+    /// The model that `sum` makes, truncated but without intervals.
+    pub fn model(&self, sum: Sum, units: Units, literal: bool) -> Result<Model> {
+        let Schema { columns, missing, .. } = self.task.schema.clone();
+        Ok(Model { columns, missing, sum, units, bound: self.bound(literal)?, calibration: None })
     }
 
     /// The loss in the sample's units, with its censoring.
