@@ -1,8 +1,11 @@
 """Rows from memory maps, Parquet files and iterables of batches."""
 
 import datetime
-import tracemalloc
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,6 +16,7 @@ import pytest
 from problems import base, every_estimator, fitted, fitted_to_frame, mixed, rmse
 
 from sievefit import GreedyRegressor, SeriesRegressor, SieveRegressor
+from sievefit._sievefit import Model
 
 X, y = base(rows=600)
 FRAME, Y, _ = mixed()
@@ -88,20 +92,47 @@ def test_rows_beyond_the_sample_are_read_in_few_passes(make, large):
 
 def test_the_refit_on_all_rows_is_their_least_squares_fit(large):
     table, target, _ = large
-    line = 2 * table[:, 0] + (target - large[2])
-    model = GreedyRegressor(max_terms=1, n_members=1).fit(table, line)
-    plain = np.polyval(np.polyfit(table[:, 0].astype(float), line, 1), table[::999, 0])
-    np.testing.assert_allclose(model.predict(table[::999]), plain, atol=1.5e-4)
+    model = GreedyRegressor(max_terms=12, n_members=1, bound=None).fit(table, target)
+    state, terms = model._state.views[0], []
+    for each in state["sum"]["parts"]:
+        ((kind, content),) = each["terms"].items()
+        key = {"linear": "slopes", "atoms": "coefficients"}[kind]
+        for unit in np.eye(len(content[key])):
+            alone = {**each, "terms": {kind: {**content, key: unit}}}
+            one = {**state, "sum": {"intercept": 0.0, "parts": [alone]}, "calibration": None}
+            terms.append(Model(one).predict(table, None))
+    assert len(terms) == 12 and kind == "atoms"
+    design, fitted = np.column_stack([np.ones(len(table)), *terms]), model.predict(table)
+    plain = design @ np.linalg.lstsq(design, target, rcond=None)[0]
+    # A fit to the sample alone would be about as far off as noise moves twelve coefficients there.
+    assert rmse(fitted, plain) < 0.6 * rmse(plain, target) * np.sqrt(12 / len(table))
 
 
-def test_a_memory_map_is_read_in_place(large, tmp_path):
-    np.save(tmp_path / "x.npy", large[0])
-    mapped = np.load(tmp_path / "x.npy", mmap_mode="r")
-    tracemalloc.start()
-    GreedyRegressor(max_terms=10).fit(mapped, large[1]).predict(mapped)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < mapped.nbytes / 10
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the kernel's account of memory")
+def test_a_memory_map_is_read_in_place(tmp_path):
+    mapped = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.float32, (1_000_000, 128))
+    mapped[:, 0] = target = np.random.default_rng(0).random(len(mapped))
+    GreedyRegressor(max_terms=1).fit(mapped[:50], target[:50])
+
+    def anonymous():
+        status = Path("/proc/self/status").read_text()
+        return 1024 * int(re.search(r"RssAnon:\s*(\d+)", status)[1])
+
+    before, sizes = anonymous(), []
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(lambda: GreedyRegressor(max_terms=1).fit(mapped, target).predict(mapped))
+        while not wait([job], 0.005).done:
+            sizes.append(anonymous())
+    assert rmse(job.result(), target) < 0.01
+    assert max(sizes) - before < 0.8 * mapped.nbytes
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(1e9, 1.0), (3.0, 0.0), (0.0, 1e80)])
+def test_an_iterator_does_for_a_target_far_from_zero(shift, scale):
+    model = SeriesRegressor(degree=4, domain=(0, 1), smoothing=0)
+    expected = shift + scale * model.fit(X, y).predict(X)
+    found = model.fit(iter(Batches(X, shift + scale * y))).predict(X)
+    np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-6 * scale)
 
 
 def test_an_iterator_does_for_one_pass_and_is_refused_unread_for_more():

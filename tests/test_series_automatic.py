@@ -151,8 +151,7 @@ def test_categories_missing_values_and_periods(parameters):
     ends = [frame[:9].assign(hour=hour) for hour in (0.0, 24.0)]
     assert_allclose(*map(model.predict, ends), atol=1e-12)
     assert_allclose(*map(model.gradient, ends), atol=1e-12)
-    with pytest.raises(ValueError, match="categories or missing values"):
-        model.sobol_indices()
+    assert "as in training" in model.sobol_indices().distribution
 
 
 @pytest.mark.parametrize("parameters", [{}, {"degree": 12}])

@@ -9,6 +9,8 @@ from sievefit._estimators.base import BaseRegressor, Bound, Seed
 from sievefit._estimators.constraints import Constraints, directions
 from sievefit._tables.training import Training
 
+_MOST_EFFORT = 100
+
 
 class BudgetedRegressor(BaseRegressor):
     """An estimator for any table, whose size and time can be capped."""
@@ -25,10 +27,12 @@ class BudgetedRegressor(BaseRegressor):
         """The core's `Limits`. The outputs share the caps equally."""
         outputs = len(training.outputs)
         terms, time = self.max_terms, self.max_time
+        if (effort := _checks.positive("effort", self.effort)) > _MOST_EFFORT:
+            raise ValueError(f"effort must be at most {_MOST_EFFORT}, not {self.effort!r}")
         return {
             "max_terms": None if terms is None else _checks.integer("max_terms", terms) // outputs,
             "max_time": None if time is None else _checks.positive("max_time", time) / outputs,
-            "effort": _checks.positive("effort", self.effort),
+            "effort": effort,
         }
 
     def _greedy(self, training: Training) -> dict[str, Any]:

@@ -144,6 +144,10 @@ class SeriesRegressor(BaseRegressor):
             "smoothing": number("smoothing", self.smoothing),
             "smoothing_order": number("smoothing_order", self.smoothing_order, 16),
         }
+        if training.first_y and len(training.outputs) == 1 and self._reads_rows_once():
+            first = training.first_y()
+            if len(first) and np.isfinite(first).all():
+                settings["first_range"] = float(first.min()), float(first.max())
         return {"series": settings}
 
     def _adopt(

@@ -13,8 +13,9 @@ class SieveRegressor(BudgetedRegressor):
     """The best model for a table, with nothing to tune.
 
     It tries the linear, series and greedy models, and kernel ridge on small tables; spends its time
-    on those that held-out risk favours; and averages them where that helps. The parameters are
-    those of `GreedyRegressor`.
+    on those that held-out risk favours; and averages them where that helps. Where it clearly
+    helps, it adds a rough kernel, which stores the training rows. The parameters are those of
+    `GreedyRegressor`, but for `n_members` and `penalty`.
     """
 
     def __init__(

@@ -186,7 +186,7 @@ def training_from(
     def rows(output: int) -> Any:
         return source(Reader(layout, learner.columns, len(outputs), output, split, owner), learner)
 
-    return Training(learner, outputs, flat, split, rows)
+    return Training(learner, outputs, flat, split, rows, lambda: targets(y)[0])
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class Columns:
             if set(ours) <= set(map(str, given)):
                 by_label = True
             elif self.named:
-                by_label = has_names
+                by_label = has_names or not _are_positions(given)
             else:
                 # The labels 0, 1, 2 and so on say no more than an array does.
                 by_label = not (_are_positions(given) or (has_names and _are_positions(ours)))
@@ -130,7 +130,7 @@ class Columns:
         """Whether floats are already what the core reads, but for empty columns."""
         return all(
             each.use != "both"
-            and not each.verbatim
+            and not (each.verbatim or each.large or each.single_codes)
             and (each.holds in ("number", "anything") or each.version_1)
             for each in self.readings
         )

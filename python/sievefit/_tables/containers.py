@@ -1,5 +1,6 @@
 """Any table in memory, behind one interface."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,9 @@ from scipy.sparse import issparse
 
 from sievefit._tables.values import dense
 from sievefit._tables.vectors import Distinct, Vector, is_instance, vector_of
+
+# The name under which Arrow and Parquet carry an index that pandas does not show as a column.
+_is_hidden_index = re.compile(r"__index_level_\d+__").fullmatch
 
 
 class Table:
@@ -107,8 +111,18 @@ class _Polars(Table):
         return self.native.rows()  # type: ignore[no-any-return]
 
 
+def _as_record(row: Any) -> Any:
+    """A row that has labels as a mapping, or else None. `itertuples` renames awkward ones to _1."""
+    if is_instance(row, "pandas", "Series"):
+        return row.to_dict()
+    if isinstance(row, tuple) and (fields := getattr(row, "_fields", None)):
+        renamed = any(name.startswith("_") for name in fields)
+        return None if renamed else dict(zip(fields, row, strict=True))
+    return row if isinstance(row, Mapping) else None
+
+
 def is_records(X: Any) -> bool:
-    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
+    return isinstance(X, list | tuple) and len(X) > 0 and _as_record(X[0]) is not None
 
 
 def _of_mapping(X: Mapping[Any, Any]) -> Table:
@@ -138,17 +152,21 @@ def as_frame(X: Any) -> Table | None:
         return None if issparse(X) else _of_mapping(X)
     if isinstance(X, list | tuple):
         if is_records(X):
-            return _Records(list({key: None for row in X for key in row}), X, len(X))
+            rows = X if isinstance(X[0], Mapping) else [_as_record(row) for row in X]
+            return _Records(list({key: None for row in rows for key in row}), rows, len(X))
         if not (X and is_instance(X[0], "pyarrow", "RecordBatch")):
             return None
         import pyarrow
 
         X = pyarrow.Table.from_batches(X)
     if is_instance(X, "polars", "DataFrame"):
+        if any(map(_is_hidden_index, X.columns)):
+            X = X.drop(list(filter(_is_hidden_index, X.columns)))
         return _Polars(X.columns, X, X.height)
     if is_instance(X, "polars", "LazyFrame"):
         return as_frame(X.collect())
     if is_instance(X, "pyarrow", "Table", "RecordBatch"):
+        X = X.select([k for k, name in enumerate(X.column_names) if not _is_hidden_index(name)])
         return Table(X.column_names, X.columns, X.num_rows)
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     return as_frame(frame.to_arrow()) if isinstance(frame, nw.DataFrame) else None

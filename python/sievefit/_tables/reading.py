@@ -100,6 +100,26 @@ class Reading:
             codes[key] = math.nan if key in codes else code
         return {key: code for key, code in codes.items() if not math.isnan(code)}
 
+    @cached_property
+    def single_codes(self) -> dict[float, float]:
+        """The code of each known fraction that single precision tells from the others, by that."""
+        codes: dict[float, float] = {}
+        for code in (code for code in self.levels if code % 1 and self.holds != "date"):
+            single = float(np.float32(code))
+            codes[single] = math.nan if single in codes else code
+        return {single: code for single, code in codes.items() if not math.isnan(code)}
+
+    def _float_code(self, number: float) -> float:
+        """A float is its own code, unless it is a known level that has changed its precision."""
+        if self.large and abs(number) >= _text.WHOLE:
+            remedy = "Floats cannot tell its large integers apart; give them as integers or text"
+            raise self._refusal(repr(number), remedy)
+        if number in self.levels or not self.single_codes or not number % 1 > 0:
+            return number + 0.0
+        single = float(np.float32(number))
+        code = self.single_codes.get(single, number)
+        return code if single in (number, code) else number
+
     def _meaning(self, value: Any) -> Meaning:
         try:
             meant = meaning(value)
@@ -140,6 +160,9 @@ class Reading:
             text = str(value).strip()
             if looks := _text.resembles(text):
                 raise self._refusal(repr(value), REMEDIES[looks])
+            # Such as 20211001, or seconds since 1970.
+            if self.holds == "date" and text.isdigit() and text.strip("0") and len(text) >= 8:
+                raise self._refusal(repr(value), REMEDIES["date"])
             if self.use == "both" or text.lower() in _text.BLANKS:
                 return math.nan
         raise self._refusal(repr(value))
@@ -158,6 +181,8 @@ class Reading:
             return math.nan
         if not (is_text or isinstance(meant, str) or self._takes(SORTS[type(meant)])):
             raise self._refusal(repr(value))
+        if type(meant) is float and not self.verbatim:
+            return self._float_code(meant)
         odd = self.verbatim and is_text and _text.is_odd_spelling(value.strip(), meant)  # type: ignore[arg-type]
         code = level_code(value.strip() if odd else meant)
         if code in self.levels or not (self.verbatim or isinstance(meant, str)):
@@ -185,7 +210,7 @@ class Reading:
     def codes(self, vector: Vector) -> Floats:
         """`code` for each row."""
         if isinstance(vector, Typed):
-            if not self.verbatim:
+            if not (self.verbatim or self.large or self.single_codes):
                 return self._typed(vector)
             values, places = np.unique(self._typed(vector), return_inverse=True)
             vector = Distinct(values.tolist(), places)

@@ -47,7 +47,7 @@ _is_number = re.compile(NUMBER, re.ASCII).fullmatch
 _is_date = re.compile(DATE, re.ASCII).fullmatch
 _is_clock = re.compile(CLOCK, re.ASCII).fullmatch
 _is_other_date = re.compile(
-    rf"{_WEEKDAY}(?:{'|'.join(_OTHER_DATES)})(?:[t, ]+\d.*)?|(?:-?\d+ days?,? \+?)?{_TIME}",
+    rf"{_WEEKDAY}(?:{'|'.join(_OTHER_DATES)})(?:[t,: ]+\d.*)?|(?:-?\d+ days?,? \+?)?{_TIME}",
     re.IGNORECASE,
 ).fullmatch
 _is_other_number = re.compile(

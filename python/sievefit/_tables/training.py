@@ -29,6 +29,8 @@ class Training:
     split: str
     rows: Callable[[int], Any]
     """The core's source for one output: arrays, or an object with `reduce`."""
+    first_y: Callable[[], Floats] | None = None
+    """For rows in batches, the targets of the first."""
 
     @property
     def columns(self) -> Columns:

@@ -123,6 +123,8 @@ def _of_arrow(array: Any, exact: bool) -> Vector:
     import pyarrow as pa
 
     kind, types = array.type, pa.types
+    if types.is_dictionary(kind) and isinstance(kind.value_type, pa.BaseExtensionType):
+        return _of_pandas(array.to_pandas(), exact)
     if types.is_dictionary(kind):
         vector = _arrow_distinct(array.cast(kind.value_type))
         return replace(vector, categorical=True)

@@ -56,3 +56,38 @@ pub fn stack(scorer: &Scorer, fits: &[&Fit], max_terms: usize) -> Stack {
         risks: (0..fits.len()).map(|j| gram[(j, j)]).collect(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::problem::{Bound, Problem, Task};
+    use crate::runtime::{Context, mix};
+    use crate::sample::Split;
+    use crate::table::{Batch, Column, Kind, Matrix, Schema};
+
+    #[test]
+    fn independent_errors_are_weighted_by_their_precision() {
+        let noise = |i: usize| mix(i as u64 + 1) as f64 / u64::MAX as f64 - 0.5;
+        let x = Mat::from_fn(20_000, 1, |i, _| noise(i));
+        let (x, columns) = (Matrix::Double(x.as_ref()), vec![Column::new("x", Kind::Number)]);
+        let schema = Schema { columns, target: "y".into(), missing: true };
+        let bound = Bound::Range(f64::MIN, f64::MAX);
+        let task = Task { schema, split: Split::Random, bound, loss: Default::default(), seed: 0 };
+        let (context, batch) = (Context::new(1), Batch { x, y: x, weights: None, keys: None });
+        let problem = Problem::new(&context, &task, &batch);
+        let sample = problem.sample().unwrap();
+        let fit = |(number, size): (usize, f64)| Fit {
+            sum: Default::default(),
+            units: sample.units,
+            held_out: (0..20_000)
+                .map(|i| (i, sample.y[i] + size * noise(i + 20_000 * number)))
+                .collect(),
+            path: Default::default(),
+            details: Default::default(),
+        };
+        let fits = [(1, 1.0), (2, 2.0), (3, 30.0)].map(fit);
+        let found = stack(&problem.scorer().unwrap(), &fits.each_ref(), usize::MAX);
+        assert_eq!(found.weights, [0.8, 0.2, 0.0]);
+        assert!((found.risks[1] - 4.0 / 12.0).abs() < 0.01);
+    }
+}

@@ -3,16 +3,17 @@
 use super::Settings;
 use super::levels::{Categories, Category, Slot, Vectors};
 use super::monotone::Monotone;
+use crate::Result;
 use crate::encode::{Encoder, Input, Levels, Transform, Warp};
 use crate::linear::LinearFit;
 use crate::objective::Loss;
 use crate::problem::Problem;
-use crate::{Result, ensure};
+use crate::sample::FOLDS;
 
-/// The widest table that is fitted.
-const MOST_FEATURES: usize = 8192;
 /// Under `max_terms`, one term in so many may be a slope.
 const TERMS_PER_SLOPE: usize = 3;
+/// The rows that choose those slopes.
+const CHOOSING_ROWS: usize = 16_384;
 /// The most effects of a level, which several outputs combine.
 const MOST_EFFECTS: usize = 3;
 
@@ -93,19 +94,20 @@ fn linear_start(
         problem.encoder(Warp::WhereUneven)?.inputs.iter().filter(|i| levels_of(i).is_some());
     let inputs = numbers.chain(categories).cloned().collect();
     let mut encoder = admitted(&Encoder { inputs }, &settings.monotone);
-    let width = encoder.width();
-    ensure!(
-        width <= MOST_FEATURES,
-        "X encodes to {width} features, and the limit is {MOST_FEATURES}; select or project columns first"
-    );
     let (sample, out_of_time) = (problem.sample()?, || problem.time_left(&settings.limits) < 0.0);
-    let fit = |encoder: &Encoder| LinearFit::until(problem.context, sample, encoder, &out_of_time);
-    let mut start = fit(&encoder)?;
+    let fit = |sample, encoder: &Encoder| {
+        LinearFit::until(problem.context, sample, encoder, &out_of_time)
+    };
     let room = settings.limits.max_terms.map(|terms| (terms / outputs).div_ceil(TERMS_PER_SLOPE));
-    if let Some(room) = room.filter(|&room| room < width) {
-        encoder = start.strongest(encoder, room);
-        start = fit(&encoder)?;
+    let room = room.filter(|&room| room < encoder.width());
+    // The rows that choose the slopes must not be those that judge them.
+    let holdout =
+        room.and_then(|_| sample.folds.holdouts(sample.rows().min(CHOOSING_ROWS), FOLDS).next());
+    let training = holdout.map(|holdout| sample.select(&holdout.train));
+    if let Some(room) = room {
+        encoder = fit(training.as_ref().unwrap_or(sample), &encoder)?.strongest(encoder, room);
     }
+    let start = fit(sample, &encoder)?;
     Ok((encoder, start))
 }
 

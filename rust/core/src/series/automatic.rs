@@ -10,17 +10,19 @@ use super::sparse::{EXACT, Found, Growth};
 use super::spectral::Search;
 use super::split_fit::{Choice, Grower};
 use super::toeplitz::{Toeplitz, moments};
+use super::tuning::INDICATED_WIDTH;
 use super::tuning::{CLOSE, LEAST_SEARCHED, LONG_TERMS, MOST_SPARSE, USUAL_TERMS};
 use super::uneven::has_gaps;
 use super::{Axes, MOST_DENSE, MOST_SPECTRAL, Settings};
 use crate::Result;
 use crate::basis::{Family, Grid, Size, Term};
-use crate::encode::{Encoder, Warp};
+use crate::encode::{Encoder, Input, Warp};
 use crate::linear::LinearFit;
 use crate::passes::moments::Method;
 use crate::problem::{Fit, Problem};
 use crate::sample::Sample;
 use crate::selection::{Path, Stop};
+use crate::table::Kind;
 use crate::validate::{HeldOut, Scorer};
 
 struct Contest<'a> {
@@ -175,12 +177,25 @@ impl Contest<'_> {
     }
 }
 
+/// The sample's encoder with as many indicators as a linear part gets, unless that makes it wide. A
+/// sparse series reads only those that it needs.
+fn with_indicators(problem: &Problem, warp: Warp) -> Result<Encoder> {
+    let (mut encoder, linear) = (problem.encoder(warp)?.clone(), problem.encoder(Warp::Linear)?);
+    let is_category =
+        |input: &Input| problem.task.schema.columns[input.column].kind == Kind::Category;
+    if linear.width() <= INDICATED_WIDTH {
+        encoder.inputs.retain(|input| !is_category(input));
+        encoder.inputs.extend(linear.inputs.iter().filter(|input| is_category(input)).cloned());
+    }
+    Ok(encoder)
+}
+
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let (sample, scorer) = (problem.sample()?, problem.scorer()?);
     check_domain(&sample.columns, settings, problem.extent()?)?;
-    let unwarped = problem.encoder(Warp::Never)?;
+    let unwarped = &with_indicators(problem, Warp::Never)?;
     let plain = Axes::new(sample, unwarped, settings, Family::Legendre);
-    let learned = [unwarped, problem.encoder(Warp::WhereUneven)?];
+    let learned = [unwarped, &with_indicators(problem, Warp::WhereUneven)?];
     let stated = if let Some(Size::Terms(count)) = settings.size { Some(count) } else { None };
     let most_terms = settings.max_terms.into_iter().chain(stated).min().unwrap_or(usize::MAX);
     let resolutions = plain.resolutions(sample);

@@ -59,6 +59,8 @@ pub struct Settings {
     /// both.
     pub partial: bool,
     pub earlier: Option<Tally>,
+    /// The range of `y` in the first batch, which lets one pass do where `y` is far from zero.
+    pub first_range: Option<(f64, f64)>,
 }
 
 impl Settings {

@@ -46,10 +46,21 @@ pub struct Plan<'a> {
 }
 
 /// Units in which sums of squares of `y` neither overflow nor cancel.
-fn safe_units((low, high): (f64, f64)) -> Units {
-    let (offset, radius) = (0.5 * low + 0.5 * high, 0.5 * high - 0.5 * low);
-    let safe = offset.abs() <= 100.0 * radius && (1e-50..1e50).contains(&radius);
-    if safe { Units::RAW } else { Units { offset, scale: if radius > 0.0 { radius } else { 1.0 } } }
+fn safe_units(range: (f64, f64)) -> Units {
+    let (offset, radius) = middle_and_radius(range);
+    let scale = [radius, offset.abs()].into_iter().find(|&size| size > 0.0).unwrap_or(1.0);
+    let own = Units { offset, scale };
+    if are_safe(Units::RAW, range) { Units::RAW } else { own }
+}
+
+fn middle_and_radius((low, high): (f64, f64)) -> (f64, f64) {
+    (0.5 * low + 0.5 * high, 0.5 * high - 0.5 * low)
+}
+
+fn are_safe(units: Units, range: (f64, f64)) -> bool {
+    let (middle, radius) = middle_and_radius(range);
+    (middle - units.offset).abs() <= 100.0 * radius
+        && (radius == 0.0 || (1e-50..1e50).contains(&(radius / units.scale)))
 }
 
 impl<'a> Plan<'a> {
@@ -127,8 +138,8 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The sums over these rows and any earlier ones. `y_range` is given if it is known already;
-    /// if not, and `y` turns out to be awkward, the rows are read again.
+    /// The sums over these rows and any earlier ones. `y_range` is that of all rows or of the first;
+    /// if `y` turns out to be awkward, the rows are read again.
     pub fn tally(&self, y_range: Option<(f64, f64)>) -> Result<Tally> {
         let (earlier, signature) = (self.settings.earlier.as_ref(), self.signature());
         let mut units =
@@ -143,7 +154,7 @@ impl<'a> Plan<'a> {
                 "the basis, size or domain has changed since the earlier rows; call fit to start anew"
             );
             add_scaled(&mut sums, 1.0, &earlier.sums);
-        } else if units != safe_units((low, high)) {
+        } else if !are_safe(units, (low, high)) {
             units = safe_units((low, high));
             sums = self.read(units)?;
         }

@@ -183,7 +183,7 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
                  cosines; give smoothing a number"
             )));
         }
-        let tally = plan.tally(None)?;
+        let tally = plan.tally(settings.first_range)?;
         let has_gaps = |sample: &Sample| sample.x.col_iter().any(|x| x.iter().any(|x| x.is_nan()));
         // Missing values need features of their own, and so another pass.
         if literal || settings.partial || !has_gaps(problem.sample()?) {

@@ -81,3 +81,5 @@ pub const MOST_ROW_WORK: f64 = 4e9;
 pub const SEGMENTS: usize = 24;
 /// The rows that judge a warp.
 pub const ROWS: usize = 2048;
+/// Up to this many features, categories of a few dozen levels get an indicator for each.
+pub const INDICATED_WIDTH: usize = 96;
