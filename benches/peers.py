@@ -28,6 +28,28 @@ def lightgbm_stopped(X, y):
     return model.fit(X[:cut], y[:cut], eval_X=X[cut:], eval_y=y[cut:], callbacks=[stop])
 
 
+class BaggedLightGBM:
+    """Five fits on four folds each, stopped on the fifth, with leaves in proportion to the rows."""
+
+    def __init__(self, X, y):
+        self.models = []
+        for fold in range(5):
+            held = np.arange(len(y)) % 5 == fold
+            model = lightgbm.LGBMRegressor(
+                n_estimators=3000,
+                learning_rate=0.06,
+                num_leaves=int(np.clip(len(y) // 150, 6, 96)),
+                colsample_bytree=0.5,
+                verbose=-1,
+            )
+            stop = lightgbm.early_stopping(50, verbose=False)
+            model.fit(X[~held], y[~held], eval_X=X[held], eval_y=y[held], callbacks=[stop])
+            self.models.append(model)
+
+    def predict(self, X):
+        return np.mean([model.predict(X) for model in self.models], axis=0)
+
+
 def catboost_default(X, y):
     categories = list(X.select_dtypes("category")) if hasattr(X, "select_dtypes") else []
     model = catboost.CatBoostRegressor(
@@ -81,12 +103,14 @@ class Nystroem:
 
 OURS = {
     "sieve": lambda X, y: sievefit.SieveRegressor().fit(X, y),
+    "sieve_effort_8": lambda X, y: sievefit.SieveRegressor(effort=8).fit(X, y),
     "greedy": lambda X, y: sievefit.GreedyRegressor().fit(X, y),
     "series": lambda X, y: sievefit.SeriesRegressor().fit(X, y),
 }
 PEERS = {
     "catboost": catboost_default,
     "lightgbm": lightgbm_stopped,
+    "lightgbm_bagged": BaggedLightGBM,
     "lightgbm_default": lightgbm_default,
     "nystroem": Nystroem,
     "ridge": ridge,

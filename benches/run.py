@@ -28,19 +28,19 @@ def score(load, model):
 
 
 def ratios(results, folder):
-    """Each of our models against the best peer's error, and against CatBoost's time."""
+    """Each of our models against the best peer's error, and against early-stopped LightGBM's time."""
     errors, seconds = (results[what].unstack() for what in ("error", "seconds"))
     peers = errors.filter(PEERS)
     if folder and (recorded := Path(folder) / "peers.csv").exists():
         peers = pd.concat([peers, pd.read_csv(recorded, index_col="name").filter(PEERS)], axis=1)
     found = {("error / best peer", m): errors[m] / peers.min(axis=1) for m in errors.filter(OURS)}
-    if "catboost" in seconds:
+    if "lightgbm" in seconds:
         found |= {
-            ("time / catboost", m): seconds[m] / seconds["catboost"] for m in seconds.filter(OURS)
+            ("time / lightgbm", m): seconds[m] / seconds["lightgbm"] for m in seconds.filter(OURS)
         }
     found = pd.DataFrame(found).dropna()
-    found.loc["geometric mean"] = found.apply(geometric_mean)
-    return found
+    overall = {"geometric mean": found.apply(geometric_mean), "median": found.median()}
+    return pd.concat([found, pd.DataFrame(overall | {"worst": found.max()}).T])
 
 
 def draw(results, path):
@@ -71,11 +71,12 @@ def main():
     parser.add_argument("--models", nargs="+", choices=OURS | PEERS, default=[*OURS, *PEERS])
     parser.add_argument("--only", nargs="+")
     parser.add_argument("--plot")
+    parser.add_argument("--together", action="store_true", help="one process: no memory figures")
     options = parser.parse_args()
     rows = {}
     for name, load in tables(options.folder).items():
         for model in options.models if name in (options.only or [name]) else []:
-            rows[name, model] = row = apart(score, load, model)
+            rows[name, model] = row = score(load, model) if options.together else apart(score, load, model)
             line = "error {error:.4f} {seconds:7.2f} s {MB:6.0f} MB {terms:7} terms".format(**row)
             print(f"{name:15} {model:17}", line, flush=True)
     results = pd.DataFrame(rows).T.rename_axis(["problem", "model"])

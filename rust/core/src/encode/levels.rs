@@ -13,6 +13,8 @@ const INDICATORS: usize = 16;
 const LINEAR_INDICATORS: usize = 64;
 /// A level with fewer rows is pooled with the missing values.
 const LEAST_ROWS: usize = 2;
+/// The standard errors by which the levels must differ to get means.
+const EVIDENCE: f64 = 2.0;
 
 /// A table from levels to features. Missing, rare and unseen levels share its last row.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -66,6 +68,10 @@ fn target_means(rows: &[usize], levels: usize, examples: Examples) -> Vec<f64> {
     let explained: f64 = sums[..levels].iter().map(|(w, sum)| sum * sum / w.max(1e-300)).sum();
     let within = ((squares - explained) / (count - levels as f64).max(1.0)).max(1e-9);
     let between = ((explained - within * levels as f64) / count).max(1e-3 * within);
+    // Means of noise would show a flexible fit nothing but each fold's own sum.
+    if explained < within * (levels as f64 + EVIDENCE * (2.0 * levels as f64).sqrt()) {
+        return vec![0.0; sums.len()];
+    }
     let mean = |at: usize| {
         let (all, own) = (sums[at % levels], if at < levels { (0.0, 0.0) } else { sums[at] });
         (all.1 - own.1) / (all.0 - own.0 + within / between)
