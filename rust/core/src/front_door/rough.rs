@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::model::{Model, Sum};
+use crate::model::Sum;
 use crate::objective::Loss;
 use crate::problem::{Fit, Limits, Problem};
 use crate::rough::{Attempt, Improvement, Outcome, Tuning};
@@ -74,15 +74,7 @@ fn is_clear(found: &Improvement, sample: &Sample) -> bool {
 }
 
 fn importances(problem: &Problem, smooth: &Fit) -> Result<Vec<f64>> {
-    let schema = &problem.task.schema;
-    let model = Model {
-        columns: schema.columns.clone(),
-        missing: schema.missing,
-        sum: smooth.sum.clone(),
-        units: smooth.units,
-        bound: problem.bound(false)?,
-        calibration: None,
-    };
+    let model = problem.model(smooth.sum.clone(), smooth.units, false)?;
     explain::importances(problem.context, problem.sample()?, &model)
 }
 
