@@ -71,7 +71,7 @@ pub fn average(features: &Features, members: &[State]) -> Vec<Sum> {
             Part { encoder: warped.clone(), terms: Terms::Atoms(atoms) },
         ];
         parts.retain(|part| part.terms.expansion().size() > 0);
-        Sum { intercept: mean(0), parts }
+        Sum { intercept: mean(0), parts, ..Sum::default() }
     };
     (0..members[0].draft.outputs()).map(sum).collect()
 }

@@ -63,9 +63,7 @@ fn without_means(encoder: Encoder) -> Encoder {
 fn admitted(encoder: &Encoder, directions: &[f32]) -> Encoder {
     let is_admitted = |input: &&Input| match input.transform {
         Transform::Spline(_) | Transform::Identity | Transform::Missing => true,
-        Transform::Circle { .. } | Transform::Levels(_) => {
-            directions.get(input.column).is_none_or(|&way| way == 0.0)
-        }
+        _ => directions.get(input.column).is_none_or(|&way| way == 0.0),
     };
     Encoder { inputs: encoder.inputs.iter().filter(is_admitted).cloned().collect() }
 }
@@ -76,7 +74,7 @@ fn directions(encoder: &Encoder, by_column: &[f32], more: usize) -> Vec<f32> {
         let rise = match &input.transform {
             Transform::Spline(spline) => spline.cubics.iter().sum::<f64>().signum() as f32,
             Transform::Identity => 1.0,
-            Transform::Missing | Transform::Circle { .. } | Transform::Levels(_) => 0.0,
+            _ => 0.0,
         };
         vec![rise * by_column.get(input.column).unwrap_or(&0.0); input.transform.width()]
     };

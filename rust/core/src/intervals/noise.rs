@@ -51,7 +51,7 @@ pub fn fit(
         (rows.len() as f64 / ROWS_PER_TERM).min(sample.independent_rows() / GROUPS_PER_TERM);
     let terms = NOISE_TERMS.min(affordable as usize);
     if terms < 2 || solver.limits().is_some_and(|limits| problem.time_left(limits) < 0.0) {
-        return Ok(NoiseScale { root: Sum { intercept: 1.0, parts: Vec::new() }, floor: 1.0 });
+        return Ok(NoiseScale { root: Sum { intercept: 1.0, ..Sum::default() }, floor: 1.0 });
     }
     predictions.extend(by_blocks(problem, &rows[held..], |x, _| model.standardised(x))?);
 
@@ -95,7 +95,7 @@ pub fn fit(
     let settings = greedy::Settings { limits, members: Some(2), ..Default::default() };
     let fit = greedy::fit(&Problem::new(context, &task, &batch), &settings)?;
 
-    let mut root = Sum { intercept: fit.units.offset, parts: Vec::new() };
+    let mut root = Sum { intercept: fit.units.offset, ..Sum::default() };
     root.add(fit.units.scale, fit.sum);
     root.forget_folds();
     columns.push(sample.columns.len());
