@@ -1,6 +1,7 @@
 """Smooth, compact nonparametric regression with nothing to tune."""
 
 from sievefit import _sievefit, kernels, plot, theory
+from sievefit._estimators.classifier import SieveClassifier
 from sievefit._estimators.greedy import GreedyRegressor
 from sievefit._estimators.relaxed import RelaxedGreedyRegressor
 from sievefit._estimators.ridge import KernelRidgeRegressor
@@ -18,6 +19,7 @@ __all__ = [
     "RelaxedGreedyRegressor",
     "SeriesFeatures",
     "SeriesRegressor",
+    "SieveClassifier",
     "SieveRegressor",
     "kernels",
     "load",

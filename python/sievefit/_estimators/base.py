@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
-from sievefit._estimators.fitting import Bound, FittingRegressor, Seed, is_dask
+from sievefit._estimators.fitting import Bound, FittingEstimator, Seed, is_dask
 from sievefit._explain import effects as _effects
 from sievefit._explain import summary as _summary
 from sievefit._explain import terms as _terms
@@ -29,7 +30,7 @@ from sievefit._tables.values import Floats
 if TYPE_CHECKING:
     import onnx
 
-__all__ = ["BaseRegressor", "Bound", "Seed"]
+__all__ = ["Array", "BaseModel", "BaseRegressor", "Bound", "Seed"]
 
 Array: TypeAlias = NDArray[np.float64]
 
@@ -37,6 +38,10 @@ Array: TypeAlias = NDArray[np.float64]
 _MATTERS = 0.01
 # The rows of a Dask collection that an effect looks at.
 _EFFECT_ROWS = 100_000
+
+
+def _numbers(y: Any) -> Floats:
+    return targets(y).matrix
 
 
 def _holds_rows_out(estimator: "BaseRegressor") -> bool:
@@ -58,7 +63,7 @@ def _warn_of_strangers(state: Fitted, x: Floats) -> None:
         )
 
 
-class BaseRegressor(ExplainMixin, SavingMixin, FittingRegressor):
+class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
     @property
     def _state(self) -> Fitted:
         try:
@@ -116,18 +121,21 @@ class BaseRegressor(ExplainMixin, SavingMixin, FittingRegressor):
         worker.__dict__.update(self.__dict__, n_jobs=1)
         return worker
 
-    def predict(self, X: Any) -> Array:
-        """The predictions, of shape (rows,) or (rows, outputs). For Dask input they stay lazy."""
-        return self._each_output("predict", (), X)
+    def _predictions(self, x: Floats) -> Array:
+        state = self._state
+        return (state.models[0] if state.flat else state.joint).predict(x, self.n_jobs)
 
-    @available_if(_holds_rows_out)
-    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
-        """Intervals that should hold a new y with probability `level`, on average over rows.
+    def _scored(self, read: Callable[[Any], Any], X: Any, y: Any, sample_weight: Any) -> list[Any]:
+        """`read(y)`, the predictions and the weights."""
+        if is_dask(X):
+            from sievefit._tables import dask as _dask
 
-        The shape is (rows, 2) or (rows, outputs, 2). A literal fit and `partial_fit` hold no rows
-        out, and so have no such method.
-        """
-        return self._each_output("interval", (level,), X)
+            return _dask.scored(self._worker().predict, read, X, y, sample_weight)
+        found = self.predict(X)
+        return [read(y), found, sample_weight]
+
+    def predict(self, X: Any) -> Any:
+        raise NotImplementedError
 
     def gradient(self, X: Any) -> Array:
         """The derivatives of `predict`, of shape (rows, columns) or (rows, outputs, columns).
@@ -136,16 +144,6 @@ class BaseRegressor(ExplainMixin, SavingMixin, FittingRegressor):
         missing value, or a prediction that is truncated, has zero.
         """
         return self._each_output("gradient", (), X)[..., : self.n_features_in_]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The coefficient of determination, R². With Dask, y may name a column of X."""
-        if is_dask(X):
-            from sievefit._tables import dask as _dask
-
-            truth, found, sample_weight = _dask.scored(self._worker().predict, X, y, sample_weight)
-        else:
-            found, truth = self.predict(X), targets(y)[0]
-        return float(r2_score(truth, found, sample_weight=sample_weight))
 
     def effect(
         self, X: Any, columns: Any, *, points: int = 50, level: float | None = 0.9, output: int = 0
@@ -168,8 +166,9 @@ class BaseRegressor(ExplainMixin, SavingMixin, FittingRegressor):
     def terms(self) -> list[dict[str, Any]]:
         """A row for each term, ready for a data frame's constructor.
 
-        Each has its `output`, `kind`, `coefficient` in the units of y (for a linear term, per unit
-        of its column), the `columns` that it uses, and `term`, which says where it acts.
+        Each has its `output`, `kind`, `coefficient` in the units of y or on the link's scale (for
+        a linear term, per unit of its column), the `columns` that it uses, and `term`, which says
+        where it acts.
         """
         return _terms.table(self._state)
 
@@ -178,6 +177,7 @@ class BaseRegressor(ExplainMixin, SavingMixin, FittingRegressor):
 
         A table of numbers enters as one input, "X". With strings or dates, each column is an input
         of shape (rows, 1) under its own name; dates are int64 microseconds since 1970, in UTC.
+        A classifier's output is `predict_proba`.
         """
         from sievefit._onnx import export
 
@@ -216,8 +216,8 @@ class BaseRegressor(ExplainMixin, SavingMixin, FittingRegressor):
 
     @property
     def n_terms_(self) -> int:
-        """The distinct terms in all members, parts and outputs."""
-        return sum(model.n_terms for model in self._state.models)
+        """The distinct terms in all members, parts and outputs. A shared atom counts once."""
+        return self._state.joint.n_terms
 
     @property
     def path_(self) -> Any:
@@ -232,3 +232,23 @@ class BaseRegressor(ExplainMixin, SavingMixin, FittingRegressor):
                 for key, value in report["path"].items()
             }
         )
+
+
+class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseModel):
+    def predict(self, X: Any) -> Array:
+        """The predictions, of shape (rows,) or (rows, outputs). For Dask input they stay lazy."""
+        return self._over_rows(X, "_predictions")
+
+    @available_if(_holds_rows_out)
+    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
+        """Intervals that should hold a new y with probability `level`, on average over rows.
+
+        The shape is (rows, 2) or (rows, outputs, 2). A literal fit and `partial_fit` hold no rows
+        out, and so have no such method.
+        """
+        return self._each_output("interval", (level,), X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, R². With Dask, y may name a column of X."""
+        truth, found, sample_weight = self._scored(_numbers, X, y, sample_weight)
+        return float(r2_score(truth, found, sample_weight=sample_weight))

@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from sievefit import _checks, _sievefit
@@ -20,10 +20,12 @@ from sievefit._tables.columns import Columns
 from sievefit._tables.containers import as_frame, as_table
 from sievefit._tables.learner import Learner, ReadingChanged, Wishes, known_codes
 from sievefit._tables.stream import Stream
-from sievefit._tables.training import Training, in_memory
+from sievefit._tables.training import Target, Training, in_memory, targets
 
 Bound: TypeAlias = str | float | tuple[float | None, float | None] | Callable[[float], float] | None
 Seed: TypeAlias = int | np.random.RandomState | None
+Results: TypeAlias = list[tuple[_sievefit.Model, dict[str, Any]]]
+"""Each output's model and report."""
 
 
 def is_dask(X: Any) -> bool:
@@ -31,7 +33,7 @@ def is_dask(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__") and type(X).__module__.startswith("dask")
 
 
-def _interval(bound: Any) -> tuple[float, float]:
+def interval_of(bound: Any) -> tuple[float, float]:
     if bound is None or callable(bound):
         return -math.inf, math.inf
     if isinstance(bound, tuple | list | np.ndarray) and len(bound) == 2:
@@ -54,15 +56,15 @@ def _named_columns(training: Training, models: list[_sievefit.Model]) -> Columns
     return training.reader.named(known_codes(model.state() for model in models))
 
 
-def _with_less_time(settings: dict[str, Any], spent: float) -> dict[str, Any]:
+def with_less_time(settings: dict[str, Any], spent: float) -> dict[str, Any]:
     """A solver's settings, with some of any `max_time` among them already spent."""
-    less = {k: _with_less_time(v, spent) if isinstance(v, dict) else v for k, v in settings.items()}
+    less = {k: with_less_time(v, spent) if isinstance(v, dict) else v for k, v in settings.items()}
     if settings.get("max_time") is not None:
         less["max_time"] = max(settings["max_time"] - spent, 1e-9)
     return less
 
 
-class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+class FittingEstimator(BaseEstimator):
     """Each output gets a model of its own. A subclass says which solver fits it, and how."""
 
     cv: Any
@@ -86,6 +88,9 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _reads_rows_once(self) -> bool:
         """Whether the fit makes one pass for each output, so that an iterator will do."""
         return False
+
+    def _target(self, X: Any, y: Any) -> Target:
+        return targets
 
     def _wishes(self) -> Wishes:
         reader = "a literal fit" if self._is_literal() else "this kernel"
@@ -116,28 +121,30 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             },
             "split": training.split,
             "loss": "squared",
-            "bound": "auto" if automatic else {"range": _interval(self.bound)},
+            "bound": "auto" if automatic else {"range": interval_of(self.bound)},
             "seed": int(check_random_state(self.random_state).randint(2**31)),
         }
 
-    def _adopt(
-        self, training: Training, results: list[tuple[_sievefit.Model, dict[str, Any]]]
-    ) -> Self:
-        """Makes the core's models and reports this estimator's fitted state."""
+    def _fitted_state(self, training: Training, results: Results) -> Fitted:
         models, reports = [model for model, _ in results], [report for _, report in results]
         if callable(self.bound):
             rows = reports[0]["weight" if self._is_literal() else "rows"]
-            models = [model.truncated(_interval(float(self.bound(rows)))) for model in models]
+            models = [model.truncated(interval_of(float(self.bound(rows)))) for model in models]
         columns = _named_columns(training, models)
         for details in (report["details"] for report in reports if "widths" in report["details"]):
             details["widths"] = details["widths"][: len(columns.names)]
-        self._fitted = Fitted(columns, training.outputs, training.flat, models, reports)
+        return Fitted(columns, training.outputs, training.flat, models, reports)
+
+    def _adopt(self, training: Training, results: Results) -> Self:
+        """Makes the core's models and reports this estimator's fitted state."""
+        self._fitted = self._fitted_state(training, results)
         return self
 
     def _training(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, progress: Progress | None
     ) -> Training:
         owner, wishes, jobs = type(self).__name__, self._wishes(), self._jobs()
+        target = self._target(X, y)
         if is_dask(X):
             from sievefit._tables import dask as _dask
 
@@ -148,6 +155,7 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 self.cv,
                 wishes,
                 owner,
+                target,
                 lambda reader, learner: _dask.DaskSource(batches, reader, learner, progress),
             )
         if is_stream(X, y):
@@ -161,6 +169,7 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
                 self.cv,
                 wishes,
                 owner,
+                target,
                 lambda reader, learner: StreamSource(stream, reader, learner, jobs, progress),
             )
             if len(training.outputs) > 1:
@@ -171,13 +180,11 @@ class FittingRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         table = as_table(sparse.stand_in(X) if issparse(X) else X)
         learner = Learner(table, wishes, owner, is_all=True)
         rows = X if issparse(X) else table
-        return in_memory(rows, y, sample_weight, groups, self.cv, learner, owner, jobs)
+        return in_memory(rows, y, sample_weight, groups, self.cv, learner, owner, jobs, target)
 
-    def _fit_outputs(
-        self, training: Training, start: float, progress: Progress | None
-    ) -> list[tuple[_sievefit.Model, dict[str, Any]]]:
+    def _fit_outputs(self, training: Training, start: float, progress: Progress | None) -> Results:
         outputs, jobs = len(training.outputs), self._jobs()
-        solver = _with_less_time(self._solver(training), (time.monotonic() - start) / outputs)
+        solver = with_less_time(self._solver(training), (time.monotonic() - start) / outputs)
         if series := solver.get("series"):
             # The user states these for their own columns, and not for any second readings.
             for key in ("basis", "domain"):

@@ -1,5 +1,6 @@
 """The greedy estimator: a sparse kernel expansion on a refined net."""
 
+import math
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -7,19 +8,23 @@ from typing import Any
 from sievefit import _checks
 from sievefit._estimators.base import BaseRegressor, Bound, Seed
 from sievefit._estimators.constraints import Constraints, directions
-from sievefit._tables.training import Training
+from sievefit._estimators.fitting import Results, interval_of
+from sievefit._files.fitted import Fitted
+from sievefit._tables.targets import Amounts
+from sievefit._tables.training import Target, Training, targets
+
+_LOSSES = ("squared", "huber", "log", "poisson", "gamma", "tweedie")
 
 _MOST_EFFORT = 100
 
 
-class BudgetedRegressor(BaseRegressor):
+class Budgeted:
     """An estimator for any table, whose size and time can be capped."""
 
     max_terms: int | None
     max_time: float | None
     effort: float
     monotonic_cst: Constraints
-    loss: str
     _tuning: Mapping[str, Any] = MappingProxyType({})
     """Overrides of the greedy solver's constants, for benchmarks that sweep them."""
 
@@ -43,9 +48,47 @@ class BudgetedRegressor(BaseRegressor):
             "tuning": dict(self._tuning),
         }
 
+
+class BudgetedRegressor(Budgeted, BaseRegressor):
+    """Such a regressor, which also has a choice of losses."""
+
+    loss: str
+    tweedie_power: float
+
+    def _power(self) -> float | None:
+        """That of the loss, if it is one of Tweedie's family."""
+        if _checks.choice("loss", self.loss, _LOSSES) != "tweedie":
+            return {"poisson": 1.0, "gamma": 2.0}.get(self.loss)
+        power = _checks.positive("tweedie_power", self.tweedie_power)
+        if not 1 <= power <= 2:
+            raise ValueError(f"tweedie_power must be from 1 to 2, not {self.tweedie_power!r}")
+        return power
+
+    def _target(self, X: Any, y: Any) -> Target:
+        if (power := self._power()) is not None:
+            return Amounts(self.loss, allows_zero=power < 2)
+        return Amounts(self.loss, allows_zero=False) if self.loss == "log" else targets
+
     def _task(self, training: Training, output: int) -> dict[str, Any]:
-        loss = _checks.choice("loss", self.loss, ("squared", "huber"))
-        return super()._task(training, output) | {"loss": loss}
+        task, power = super()._task(training, output), self._power()
+        if isinstance(training.target, Amounts) and task["bound"] != "auto":
+            low, high = task["bound"]["range"]
+            if high <= 0:
+                raise ValueError(f'loss="{self.loss}" predicts above 0, so bound must reach there')
+            if self.loss == "log":
+                task["bound"] = {"range": (math.log(low) if low > 0 else -math.inf, math.log(high))}
+        if power is not None:
+            return task | {"loss": {"tweedie": power}}
+        return task | {"loss": "huber" if self.loss == "huber" else "squared"}
+
+    def _fitted_state(self, training: Training, results: Results) -> Fitted:
+        if self.loss == "log":
+            results = [(model.exponentiated(), report) for model, report in results]
+            if not isinstance(self.bound, str):
+                # The exponential of a logarithm may miss the user's number by a rounding.
+                bound = interval_of(self.bound)
+                results = [(model.truncated(bound), report) for model, report in results]
+        return super()._fitted_state(training, results)
 
 
 class GreedyRegressor(BudgetedRegressor):
@@ -75,8 +118,11 @@ class GreedyRegressor(BudgetedRegressor):
     monotonic_cst : dict or array, optional
         1 for a column that the prediction must never fall with, and -1 for one that it must never
         rise with: by name or position, or with an entry (-1, 0 or 1) for every column.
-    loss : "squared" or "huber"
-        Huber's loss resists gross errors in y.
+    loss : "squared", "huber", "log", "poisson", "gamma" or "tweedie"
+        Huber's loss resists gross errors in y. "log" is the squared error of ln y, and predicts a
+        typical y. The last three predict a positive mean, and match the weighted total of y.
+    tweedie_power : float, default=1.5
+        From 1, which is Poisson's loss, to 2, which is the Gamma's.
     cv : "auto", "blocks" or a scikit-learn splitter
         The folds behind every held-out choice: random or by `groups`, contiguous rows, or the
         splitter's test sets.
@@ -102,6 +148,7 @@ class GreedyRegressor(BudgetedRegressor):
         categorical_features: Sequence[int | str] | None = None,
         monotonic_cst: Constraints = None,
         loss: str = "squared",
+        tweedie_power: float = 1.5,
         cv: Any = "auto",
         bound: Bound = "auto",
         n_jobs: int | None = None,
@@ -117,6 +164,7 @@ class GreedyRegressor(BudgetedRegressor):
         self.categorical_features = categorical_features
         self.monotonic_cst = monotonic_cst
         self.loss = loss
+        self.tweedie_power = tweedie_power
         self.cv = cv
         self.bound = bound
         self.n_jobs = n_jobs

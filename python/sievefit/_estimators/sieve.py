@@ -28,6 +28,7 @@ class SieveRegressor(BudgetedRegressor):
         categorical_features: Sequence[int | str] | None = None,
         monotonic_cst: Constraints = None,
         loss: str = "squared",
+        tweedie_power: float = 1.5,
         cv: Any = "auto",
         bound: Bound = "auto",
         n_jobs: int | None = None,
@@ -41,6 +42,7 @@ class SieveRegressor(BudgetedRegressor):
         self.categorical_features = categorical_features
         self.monotonic_cst = monotonic_cst
         self.loss = loss
+        self.tweedie_power = tweedie_power
         self.cv = cv
         self.bound = bound
         self.n_jobs = n_jobs
@@ -49,8 +51,10 @@ class SieveRegressor(BudgetedRegressor):
 
     def _solver(self, training: Training) -> dict[str, Any]:
         settings = self._greedy(training)
-        # Only the greedy solver can keep a constraint.
-        return {"greedy": settings} if any(settings["monotone"]) else {"sieve": settings["limits"]}
+        # Only the greedy solver can keep a constraint, or fit through a link.
+        if any(settings["monotone"]) or self._power() is not None:
+            return {"greedy": settings}
+        return {"sieve": settings["limits"]}
 
     @property
     def weights_(self) -> Any:

@@ -1,10 +1,12 @@
 """The report behind `summary()`."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from sievefit._files.fitted import Fitted
-from sievefit._sievefit import Model
 from sievefit._tables.columns import Columns
 
 _STOPS = {
@@ -18,6 +20,16 @@ _STOPS = {
     "rival": "it could not catch up with a better model",
 }
 _COLUMNS = 20
+# More outputs than this are described together.
+_OUTPUTS = 3
+# Details that have a line of their own. The linear part's error is from other rows than the rest.
+_TOLD = (
+    "constant_log_loss",
+    "deviance_explained",
+    "held_out_log_loss",
+    "linear_rmse",
+    "rows_in_time",
+)
 
 
 class Summary(str):
@@ -41,29 +53,51 @@ def _readings(columns: Columns) -> Iterator[str]:
         yield f"  {description:{width}}  {', '.join(shown)}{more}"
 
 
-def _output(model: Model, report: dict[str, Any], columns: Columns) -> Iterator[str]:
-    state: Any = model.state()
-    path = report["path"]
-    parts = []
-    for part in state["sum"]["parts"]:
+def _line(label: str, text: object) -> str:
+    return f"  {label:18} {text}"
+
+
+def _counts(view: Any) -> str:
+    parts: Counter[str] = Counter()
+    for part in view["sum"]["parts"]:
         ((kind, terms),) = part["terms"].items()
-        parts.append(f"{len(terms.get('coefficients', terms.get('slopes')))} {kind}")
-    yield f"  terms          {model.n_terms} ({', '.join(parts) or 'a constant'})"
-    yield f"  growth ended   {_STOPS[path['stop']]}"
-    if (error := report["held_out_rmse"]) is not None:
-        share = error / state["units"]["scale"]
-        yield f"  held-out RMSE  {error:.4g} ({share:.3g} of the standard deviation)"
-    yield "  truncated to   [{:.4g}, {:.4g}]".format(*state["bound"])
-    for key, value in report["details"].items():
-        if isinstance(value, str | int | float) and not isinstance(value, bool):
-            text = f"{value:.4g}" if isinstance(value, float) else value
-            yield f"  {key.replace('_', ' '):14} {text}"
-    if tried := report["details"].get("tried"):
-        yield "  solver   held-out RMSE  weight"
-        for each in tried:
-            yield f"  {each['solver']:8} {each['rmse']:13.4g}  {each['weight']:6.2f}  {each['why']}"
-    if report["importances"]:
-        shares = columns.by_column(report["importances"])
+        numbers = terms.get("coefficients", terms.get("slopes"))
+        parts[kind] += int(np.count_nonzero(numbers)) if kind == "linear" else len(numbers)
+    return ", ".join(f"{count} {kind}" for kind, count in parts.items()) or "a constant"
+
+
+def _errors(view: Any, report: dict[str, Any]) -> Iterator[str]:
+    """The held-out error, with that of the simplest models for a yardstick."""
+    details, error = report["details"], report["held_out_rmse"]
+    if "held_out_log_loss" in details:
+        text = "{held_out_log_loss:.4g} (a constant has {constant_log_loss:.4g})"
+        yield _line("held-out log loss", text.format_map(details))
+    elif "deviance_explained" in details:
+        yield _line("held-out RMSE", f"{error:.4g}")
+        yield _line("deviance explained", f"{details['deviance_explained']:.3g} (held out)")
+    elif error is not None:
+        of = " of ln y" if view["link"] == "log" else ""
+        text = f"{error:.4g}{of} ({error / view['units']['scale']:.3g} of the standard deviation)"
+        yield _line("held-out RMSE", text)
+
+
+def _solvers(details: dict[str, Any]) -> Iterator[str]:
+    """Solvers are compared on the rows that all of them held out, so only ratios are shown."""
+    tried = details.get("tried", [])
+    # A probe reads fewer rows, so its error says nothing beside the others.
+    errors = {each["solver"]: each["rmse"] for each in tried if "probe" not in each["why"]}
+    if tried:
+        yield "  solver   RMSE / best  weight"
+    least = min(errors.values(), default=0.0)
+    for each in tried:
+        name = each["solver"]
+        ratio = f"{errors[name] / least:.3g}" if name in errors and least > 0 else "-"
+        yield f"  {name:8} {ratio:>11}  {each['weight']:6.2f}  {each['why']}"
+
+
+def _importances(reports: list[dict[str, Any]], columns: Columns) -> Iterator[str]:
+    if all(report["importances"] for report in reports):
+        shares = columns.by_column(np.mean([each["importances"] for each in reports], axis=0))
         ranked = sorted(zip(shares, columns.names, strict=True), key=lambda pair: -pair[0])
         yield "  importance  column"
         yield from (f"  {share:10.3f}  {name}" for share, name in ranked[:_COLUMNS])
@@ -72,9 +106,68 @@ def _output(model: Model, report: dict[str, Any], columns: Columns) -> Iterator[
             yield f"  {sum(share for share, _ in rest):10.3f}  ({len(rest)} more)"
 
 
+def _fit(view: Any, report: dict[str, Any]) -> Iterator[str]:
+    details = report["details"]
+    yield _line("growth ended", _STOPS[report["path"]["stop"]])
+    yield from _errors(view, report)
+    if np.isfinite(view["bound"]).any():
+        yield _line("truncated to", "[{:.4g}, {:.4g}]".format(*view["bound"]))
+    for key, value in details.items():
+        if (
+            isinstance(value, str | int | float)
+            and not isinstance(value, bool)
+            and key not in _TOLD
+        ):
+            yield _line(
+                key.replace("_", " "), f"{value:.4g}" if isinstance(value, float) else value
+            )
+    if (rows := details.get("rows_in_time")) is not None:
+        yield f"  max_time left no room for all rows, so the model was fitted to {rows:,} of them."
+    yield from _solvers(details)
+
+
+def _many_outputs(fitted: Fitted) -> Iterator[str]:
+    """The outputs in a few lines, however many they are."""
+    reports = fitted.reports
+    sharing = sum("components" in report["details"] for report in reports)
+    yield f"{len(reports):,} outputs, of which {sharing:,} share their atoms"
+    yield _line("terms", fitted.joint.n_terms)
+    if all(report["held_out_rmse"] is not None for report in reports):
+        linked = "deviance_explained" in reports[0]["details"]
+        shares = [
+            report["details"]["deviance_explained"]
+            if linked
+            else report["held_out_rmse"] / view["units"]["scale"]
+            for report, view in zip(reports, fitted.views, strict=True)
+        ]
+        worst = int(np.argmin(shares) if linked else np.argmax(shares))
+        text = (
+            f"median {np.median(shares):.3g}, worst {shares[worst]:.3g} ({fitted.outputs[worst]})"
+        )
+        yield _line("deviance explained" if linked else "held-out RMSE / sd", text)
+    if any("rows_in_time" in report["details"] for report in reports):
+        yield "  max_time left no room for all rows."
+
+
+def _outputs(fitted: Fitted) -> Iterator[str]:
+    if fitted.classes is not None:
+        shown = ", ".join(map(str, fitted.classes[:_COLUMNS]))
+        yield f"{len(fitted.classes)} classes: {shown}{', ...' * (len(fitted.classes) > _COLUMNS)}"
+        yield _line("terms", fitted.joint.n_terms)
+        yield from _fit(fitted.models[0].state(), fitted.reports[0])
+    elif len(fitted.outputs) > _OUTPUTS:
+        yield from _many_outputs(fitted)
+    else:
+        for name, model, report in zip(fitted.outputs, fitted.models, fitted.reports, strict=True):
+            view = model.state()
+            yield name
+            yield _line("terms", f"{model.n_terms} ({_counts(view)})")
+            yield from _fit(view, report)
+            yield from _importances([report], fitted.columns)
+        return
+    yield from _importances(fitted.reports, fitted.columns)
+
+
 def summary(title: str, fitted: Fitted) -> Summary:
-    names = fitted.columns.names
-    lines = [f"{title} on {fitted.reports[0]['rows']:,} rows and {len(names)} columns"]
-    for name, model, report in zip(fitted.outputs, fitted.models, fitted.reports, strict=True):
-        lines += [name, *_output(model, report, fitted.columns)]
-    return Summary("\n".join([*lines, *_readings(fitted.columns)]))
+    head = f"{title} on {fitted.reports[0]['rows']:,} rows and {len(fitted.columns.names)} columns"
+    return Summary("\n".join([head, *_outputs(fitted), *_readings(fitted.columns)]))

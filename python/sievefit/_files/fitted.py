@@ -5,14 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from sievefit._files import container, migrate, parameters
 from sievefit._files.view import ModelView
-from sievefit._sievefit import Explainer, Model, read_marginals, read_report
+from sievefit._sievefit import Explainer, Joint, Model, read_marginals, read_report
 from sievefit._tables.columns import Columns
 
 _KEYS = {"columns", "outputs", "flat", "models", "reports", "classes"}
+LEAST_LOG_ODDS = -30.0
+"""No class is less likely beside the likeliest, so no probability is 0 or 1."""
 
 
 def _report(stored: dict[str, Any], columns: int) -> dict[str, Any]:
@@ -40,6 +43,11 @@ class Fitted:
         return [model.state() for model in self.models]
 
     @cached_property
+    def joint(self) -> Joint:
+        """The models together, with the atoms that they share."""
+        return Joint(self.models)
+
+    @cached_property
     def explainers(self) -> dict[int, Explainer]:
         """Each output's explainer, once it has been asked for."""
         return {}
@@ -49,7 +57,8 @@ class Fitted:
         from sievefit import pickles
 
         kernel = next(filter(None, (model.kernel for model in self.models)), None)
-        return pickles.fitted, (container.pack(self.tree()), kernel)
+        # A pickle can hold labels of types that a file cannot.
+        return pickles.fitted, (container.pack(self.tree()), kernel), {"classes": self.classes}
 
     def tree(self) -> dict[str, Any]:
         return {
@@ -76,4 +85,8 @@ class Fitted:
             raise ValueError("its models do not match its columns and outputs")
         reports = [_report(report, len(columns.sources)) for report in tree["reports"]]
         classes = parameters.revive(tree["classes"], None)
+        if isinstance(classes, np.ndarray) and len(models) != (
+            len(classes) if len(classes) > 2 else 1
+        ):
+            raise ValueError("its models do not match its classes")
         return cls(columns, tree["outputs"], tree["flat"], models, reports, classes=classes)

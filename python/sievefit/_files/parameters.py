@@ -1,5 +1,6 @@
 """An estimator's parameters as plain values, and back."""
 
+import datetime
 from collections.abc import Callable, Mapping, Set, ValuesView
 from dataclasses import dataclass, fields
 from typing import Any
@@ -43,6 +44,10 @@ def plain(value: Any) -> Any:
         return value
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
         return {"array": value.ravel().tolist(), "shape": value.shape}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "Mm" and value.ndim == 1:
+        return {"ticks": value.astype(np.int64).tolist(), "dtype": value.dtype.name}
+    if type(value) is datetime.date:
+        return {"date": value.isoformat()}
     if isinstance(value, np.ndarray) and value.dtype.kind == "O" and value.ndim == 1:
         return {"objects": [plain(each) for each in value]}
     if isinstance(value, tuple | list):
@@ -65,6 +70,10 @@ def revive(tree: Any, function: Callable[..., Any] | None) -> Any:
     match tree:
         case {"array": values, "shape": shape}:
             return np.array(values).reshape(shape)
+        case {"ticks": values, "dtype": dtype}:
+            return np.array(values, np.int64).astype(dtype)
+        case {"date": text}:
+            return datetime.date.fromisoformat(text)
         case {"objects": values}:
             return np.fromiter((revive(each, function) for each in values), object, len(values))
         case {"tuple": values}:

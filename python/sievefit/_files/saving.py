@@ -71,7 +71,12 @@ class SavingMixin(_Estimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the model to exactly `path`, whole or not at all, for `sievefit.load`."""
-        own = _own_class(self)
+        own, classes = _own_class(self), self._state.classes
+        for label in classes if classes is not None and classes.dtype.kind in "OS" else ():
+            if isinstance(parameters.revive(parameters.plain(label), None), parameters.Unsaved):
+                raise TypeError(
+                    f"a model file cannot hold the label {label!r}; use text, or pickle"
+                )
         content = {
             "estimator": own.__name__,
             "parameters": {

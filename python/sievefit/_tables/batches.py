@@ -12,7 +12,7 @@ from sievefit._tables.containers import Table, as_frame, as_table, is_records
 from sievefit._tables.learner import Learner, ReadingChanged, Wishes, count
 from sievefit._tables.stream import Stream, blame, is_files
 from sievefit._tables.tally import Tally
-from sievefit._tables.training import Training, group_keys, targets, weights
+from sievefit._tables.training import Target, Training, group_keys, weights
 
 Progress = Callable[[str, int, int | None], object]
 
@@ -113,6 +113,7 @@ class Reader:
     output: int
     split: str
     owner: str
+    target: Target
 
     def add(
         self,
@@ -148,7 +149,7 @@ class Reader:
             places_of(labels, self.columns.labels or [], "the rows before it lack the columns")
 
     def _target(self, y: Any) -> Any:
-        matrix = targets(y)[0]
+        matrix = self.target(y).matrix
         if matrix.shape[1] != self.outputs:
             raise ValueError(f"y has {matrix.shape[1]} columns, but began with {self.outputs}")
         return matrix[:, self.output : self.output + 1]
@@ -167,6 +168,7 @@ def training_from(
     cv: Any,
     wishes: Wishes,
     owner: str,
+    target: Target,
     source: Callable[[Reader, Learner], Any],
 ) -> Training:
     """The rows of `source`, whose batches look like `first`."""
@@ -178,15 +180,16 @@ def training_from(
     split = "blocks" if cv == "blocks" else "random" if groups is None else "groups"
     learner = Learner(table, wishes, owner, is_all=False)
     if layout.y is None:
-        _, outputs, flat = targets(y)
+        _, outputs, flat = target(y)
     else:
         flat = isinstance(layout.y, str)
         outputs = [layout.y] if isinstance(layout.y, str) else list(layout.y)
 
     def rows(output: int) -> Any:
-        return source(Reader(layout, learner.columns, len(outputs), output, split, owner), learner)
+        reader = Reader(layout, learner.columns, len(outputs), output, split, owner, target)
+        return source(reader, learner)
 
-    return Training(learner, outputs, flat, split, rows, lambda: targets(y)[0])
+    return Training(learner, outputs, flat, split, rows, target, lambda: target(y).matrix)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from dask.dataframe.dispatch import concat
 from sievefit._sievefit import Reduction
 from sievefit._tables.batches import Findings, Layout, Progress, Reader, is_column_names
 from sievefit._tables.learner import Learner
-from sievefit._tables.training import targets, weights
+from sievefit._tables.training import require, weights
 from sievefit._tables.values import Floats
 
 _Partial = tuple[Reduction, Findings]
@@ -58,8 +58,7 @@ def _lined_up(values: Any, X: Any, name: str) -> Any:
 
 def partitions(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Layout, Any, list[Any]]:
     """The layout of the batches, one with no rows, and the delayed batches themselves."""
-    if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None")
+    require(y)
     X = _by_rows(X)
     if is_column_names(y):
         if isinstance(X, da.Array):
@@ -150,20 +149,33 @@ def lazily(method: Callable[[Any], Any], shape: tuple[int, ...], X: Any) -> Any:
 
 
 def _scored(
-    predict: Callable[[Any], Any], layout: Layout, batch: Any
+    predict: Callable[[Any], Any], read: Callable[[Any], Any], layout: Layout, batch: Any
 ) -> tuple[Floats, Floats, Floats]:
     table, y, sample_weight, _ = layout.parts(batch)
     weight: Any = weights(1.0 if sample_weight is None else sample_weight, table.rows)
-    return targets(y)[0], predict(table), np.ravel(weight)
+    return read(y), predict(table), np.ravel(weight)
 
 
-def scored(predict: Callable[[Any], Any], X: Any, y: Any, sample_weight: Any) -> list[Floats]:
-    """y, its predictions and the weights, computed together so that their rows pair up."""
+def scored(
+    predict: Callable[[Any], Any], read: Callable[[Any], Any], X: Any, y: Any, sample_weight: Any
+) -> list[Floats]:
+    """`read(y)`, its predictions and the weights, computed together so that their rows pair up."""
     layout, _, batches = partitions(X, y, sample_weight, None)
-    shared = [dask.delayed(each, traverse=False) for each in (partial(predict), layout)]
+    shared = [
+        dask.delayed(each, traverse=False) for each in (partial(predict), partial(read), layout)
+    ]
     tasks = [dask.delayed(_scored)(*shared, batch) for batch in batches]
     each = dask.compute(*tasks, optimize_graph=False)
     return [np.concatenate(arrays) for arrays in zip(*each, strict=True)]
+
+
+def on_targets(work: Callable[[Any], Any], X: Any, y: Any) -> list[Any]:
+    """`work` on each partition's y."""
+    layout, _, batches = partitions(X, y, None, None)
+    shared = dask.delayed(layout, traverse=False)
+    # Where y is a collection of its own, X need not be computed.
+    each = [batch[1] if layout.y is None else shared.parts(batch)[1] for batch in batches]
+    return list(dask.compute(*map(dask.delayed(work), each), optimize_graph=False))
 
 
 def _thinned(part: Any, rows: int) -> Any:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import issparse
@@ -19,6 +19,17 @@ from sievefit._tables.values import Floats, as_float, dense, meaning, numbers
 from sievefit._tables.vectors import Typed, is_series, vector_of
 
 
+class Targets(NamedTuple):
+    matrix: Floats
+    names: list[str]
+    flat: bool
+    """Whether `y` had one dimension."""
+
+
+Target: TypeAlias = Callable[[Any], Targets]
+"""A way to read `y`."""
+
+
 @dataclass(frozen=True)
 class Training:
     reader: Learner | Columns
@@ -29,6 +40,7 @@ class Training:
     split: str
     rows: Callable[[int], Any]
     """The core's source for one output: arrays, or an object with `reduce`."""
+    target: Target
     first_y: Callable[[], Floats] | None = None
     """For rows in batches, the targets of the first."""
 
@@ -57,17 +69,22 @@ def _amounts(column: Any, name: str) -> Floats:
     return vector.spread(amounts)
 
 
-def targets(y: Any) -> tuple[Floats, list[str], bool]:
-    """`y` as a matrix, the names of its columns, and whether it had one dimension."""
+def require(y: Any) -> None:
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None")
+
+
+def targets(y: Any) -> Targets:
+    """Reads `y` as numbers."""
+    require(y)
     table = as_frame(y)
     if table is None:
         name = getattr(y, "name", None)
         y = y if is_series(y) else dense(y, "y")
         if is_series(y) or y.ndim == 1:
             name = name if isinstance(name, str) and name else "y"
-            return _amounts(y, "y" if name == "y" else f"y ({name!r})")[:, None], [name], True
+            amounts = _amounts(y, "y" if name == "y" else f"y ({name!r})")
+            return Targets(amounts[:, None], [name], True)
         if y.ndim != 2:
             raise ValueError(f"y must have one or more columns, not shape {y.shape}")
         table = as_table(y, "y")
@@ -75,9 +92,9 @@ def targets(y: Any) -> tuple[Floats, list[str], bool]:
         raise ValueError(f"y must have one or more columns, not shape {(table.rows, 0)}")
     names = list(map(str, table.labels or (f"y{k}" for k in range(table.width))))
     if table.block is not None:
-        return numbers(table.block, "y"), names, False
+        return Targets(numbers(table.block, "y"), names, False)
     columns = [_amounts(table.column(k), f"y ({name!r})") for k, name in enumerate(names)]
-    return np.array(columns).T, names, False
+    return Targets(np.array(columns).T, names, False)
 
 
 def weights(sample_weight: Any, rows: int) -> Floats | None:
@@ -104,13 +121,14 @@ def in_memory(
     reader: Learner | Columns,
     owner: str,
     n_jobs: int | None = None,
+    target: Target = targets,
 ) -> Training:
     """The rows of a table that is in memory or mapped to it."""
     columns = reader.columns if isinstance(reader, Learner) else reader
     in_blocks = issparse(X) and isinstance(reader, Learner)
     x = X.tocsr() if in_blocks else columns.matrix(X, owner)
     rows = x.shape[0]
-    matrix, outputs, flat = targets(y)
+    matrix, outputs, flat = target(y)
     if rows == 0:
         raise ValueError("X has no rows")
     weight = weights(sample_weight, rows)
@@ -126,4 +144,4 @@ def in_memory(
         others = matrix[:, k : k + 1], weight, keys
         return _sparse.Source(x, columns, others, n_jobs) if in_blocks else (x, *others)
 
-    return Training(reader, outputs, flat, split, source)
+    return Training(reader, outputs, flat, split, source, target)

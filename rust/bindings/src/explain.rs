@@ -34,8 +34,18 @@ impl Outcome {
         let witness = Witness::new(source);
         let problem = Problem::new(context, task, &witness);
         let (model, report) = fit::fit(&problem, solver)?;
-        let rows = (Witness::sample(&problem)?, report.weight);
-        let marginals = Marginals::learn(context, rows, earlier, &model, &report.importances)?;
+        Self::new(&problem, model, report, earlier)
+    }
+
+    pub fn new(
+        problem: &Problem,
+        model: Model,
+        report: Report,
+        earlier: Option<&Marginals>,
+    ) -> Result<Self> {
+        let rows = (Witness::sample(problem)?, report.weight);
+        let marginals =
+            Marginals::learn(problem.context, rows, earlier, &model, &report.importances)?;
         Ok(Self { model, report, marginals })
     }
 

@@ -3,6 +3,7 @@
 mod arrays;
 mod call;
 mod explain;
+mod joint;
 mod kernels;
 mod model;
 mod series;
@@ -11,8 +12,9 @@ mod stored;
 
 use pyo3::prelude::*;
 use sievefit_core::fit::Solver;
-use sievefit_core::problem::Task;
+use sievefit_core::problem::{Problem, Task};
 use sievefit_core::runtime::simd;
+use sievefit_core::{Result, greedy, outputs};
 
 use crate::call::{Threads, parse, run};
 use crate::model::PyModel;
@@ -36,6 +38,27 @@ fn fit<'py>(
     fit?.into_python(py)
 }
 
+/// Fits a classifier, and returns the model and report of each logit.
+#[pyfunction]
+fn fit_classes<'py>(
+    rows: Rows<'py>,
+    task: &Bound<'py, PyAny>,
+    settings: &Bound<'py, PyAny>,
+    n_jobs: Option<i64>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<Vec<(PyModel, Bound<'py, PyAny>)>> {
+    let py = task.py();
+    let (task, settings): (Task, greedy::Settings) = (parse(task)?, parse(settings)?);
+    let source = rows.source()?;
+    let outcomes = run(py, Threads::Jobs(n_jobs), progress, |context| {
+        let problem = Problem::new(context, &task, &*source);
+        let each = outputs::fit_classes(&problem, &settings)?.into_iter();
+        each.map(|(model, report)| explain::Outcome::new(&problem, model, report, None))
+            .collect::<Result<Vec<_>>>()
+    });
+    outcomes?.into_iter().map(|outcome| outcome.into_python(py)).collect()
+}
+
 /// The names that `SIEVEFIT_SIMD` may take on this processor, the best last.
 #[pyfunction]
 fn simd_levels() -> Vec<&'static str> {
@@ -46,6 +69,8 @@ fn simd_levels() -> Vec<&'static str> {
 fn _sievefit(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fit, module)?)?;
     module.add_function(wrap_pyfunction!(simd_levels, module)?)?;
+    module.add_function(wrap_pyfunction!(fit_classes, module)?)?;
+    module.add_class::<joint::PyJoint>()?;
     model::register(module)?;
     module.add_class::<source::Reduction>()?;
     explain::register(module)?;

@@ -5,7 +5,7 @@ use numpy::{PyArray, PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
-use sievefit_core::model::Model;
+use sievefit_core::model::{Link, Model};
 use sievefit_core::runtime::Context;
 use sievefit_core::table::Matrix;
 use sievefit_core::{Result, format};
@@ -44,7 +44,7 @@ pub fn filled<'py, D: Dimension>(
     Ok(array)
 }
 
-fn threads_for(x: Matrix, n_jobs: Option<i64>) -> Threads {
+pub fn threads_for(x: Matrix, n_jobs: Option<i64>) -> Threads {
     if x.shape().0 <= FEW_ROWS { Threads::Caller } else { Threads::Jobs(n_jobs) }
 }
 
@@ -76,6 +76,12 @@ impl PyModel {
         let model = Model { bound, ..self.0.clone() };
         model.validate().map_err(raise)?;
         Ok(Self(model))
+    }
+
+    /// The model of `y`, if this is one of its logarithm.
+    fn exponentiated(&self) -> Self {
+        let (link, (low, high)) = (Link::Log, self.0.bound);
+        Self(Model { link, bound: (link.invert(low), link.invert(high)), ..self.0.clone() })
     }
 
     #[getter]

@@ -2,13 +2,14 @@
 
 use serde::Deserialize;
 
-use crate::model::Model;
+use crate::model::{Link, Model};
+use crate::passes::{Summand, Totals};
 use crate::problem::{Fit, Limits, Problem};
 use crate::sample::Extent;
 use crate::selection::Path;
-use crate::validate::Losses;
+use crate::validate::{HeldOut, Losses};
 use crate::{
-    Result, explain, forecast, front_door, greedy, intervals, relaxed, ridge, rough, series,
+    Result, ensure, explain, forecast, front_door, greedy, intervals, relaxed, ridge, rough, series,
 };
 
 /// An estimator with its own settings.
@@ -37,7 +38,7 @@ pub struct Report {
 }
 
 /// The share of `max_time` that the solver gets. Importances and intervals take the rest.
-const SOLVER_TIME: f64 = 0.85;
+pub(crate) const SOLVER_TIME: f64 = 0.85;
 /// Choosing among models on the held-out rows uses up about this many of them.
 const SPENT_ROWS: f64 = 2.0;
 
@@ -76,26 +77,83 @@ fn optimism(risk: f64, rows: f64) -> f64 {
     risk.clamp(1e-30, 1.0).powf(-0.5 * (SPENT_ROWS / (rows - 1.0)).clamp(0.0, 1.0))
 }
 
-/// Fits one output.
-pub fn fit(problem: &Problem, solver: &Solver) -> Result<(Model, Report)> {
-    let Fit { mut sum, units, held_out, mut path, details } =
-        forecast::fit(problem, &solver.sharing(SOLVER_TIME))?;
+/// Shifts a fit under a log link, so that its predictions have the weighted total of `y`.
+fn match_total(problem: &Problem, fit: &mut Fit) -> Result<()> {
+    let summand = Summand::Totals(Totals::new(&fit.sum, fit.units));
+    let totals = match fit.details["rows_in_time"].as_u64() {
+        Some(rows) => {
+            let rows: Vec<usize> = (0..rows as usize).collect();
+            problem.on(problem.sample()?.select(&rows)).reduce(summand)?
+        }
+        None => problem.reduce(summand)?,
+    };
+    let shift = (totals[0] / totals[1]).ln();
+    if shift.is_finite() {
+        fit.sum.intercept += shift;
+        fit.held_out = fit.held_out.map(|value| value + shift);
+    }
+    Ok(())
+}
+
+/// The bare model and report of a fit, and its held-out predictions as the model truncates them.
+pub(crate) fn assemble(problem: &Problem, fit: Fit) -> Result<(Model, Report, HeldOut)> {
+    let Fit { mut sum, units, held_out, mut path, details } = fit;
     sum.forget_folds();
     path.rescale(units.scale);
-    let mut model = problem.model(sum, units, held_out.is_empty())?;
+    let model = problem.model(sum, units, held_out.is_empty())?;
     let Extent { rows, weight, .. } = *problem.extent()?;
-    let mut report = Report { rows, weight, path, details, ..Report::default() };
+    let held_out = held_out.map(|value| model.truncate(value));
+    Ok((model, Report { rows, weight, path, details, ..Report::default() }, held_out))
+}
+
+/// Reports the held-out error, and returns the factor by which `held_out` understates it.
+pub(crate) fn judge(problem: &Problem, held_out: &HeldOut, report: &mut Report) -> Result<f64> {
+    let (sample, link) = (problem.sample()?, problem.task.loss.link());
+    let squares = held_out.iter().map(|(i, value)| (i, (link.invert(value) - sample.y[i]).powi(2)));
+    let risk = Losses::new(sample, squares).risk();
+    let (unexplained, unit) = match link {
+        Link::Identity => (risk, sample.units.scale),
+        Link::Log => {
+            let scorer = problem.scorer()?;
+            let constant = scorer.risk(&held_out.map(|_| 0.0));
+            let share = if constant > 0.0 { scorer.risk(held_out) / constant } else { 1.0 };
+            report.details["deviance_explained"] = (1.0 - share).into();
+            (share, sample.units.offset.exp())
+        }
+    };
+    let optimism = optimism(unexplained, sample.independent_rows());
+    report.held_out_rmse = Some(optimism * risk.sqrt() * unit);
+    Ok(optimism)
+}
+
+/// Gives a fit by `solver` its importances and intervals.
+pub(crate) fn finish(problem: &Problem, solver: &Solver, fit: Fit) -> Result<(Model, Report)> {
+    let (mut model, mut report, held_out) = assemble(problem, fit)?;
     if !held_out.is_empty() {
-        let sample = problem.sample()?;
-        let held_out = held_out.map(|value| model.truncate(value));
-        let squares = held_out.iter().map(|(i, value)| (i, (value - sample.y[i]).powi(2)));
-        let risk = Losses::new(sample, squares).risk();
-        let optimism = optimism(risk, sample.independent_rows());
-        report.held_out_rmse = Some(optimism * risk.sqrt() * units.scale);
-        report.importances = explain::importances(problem.context, sample, &model)?;
+        let optimism = judge(problem, &held_out, &mut report)?;
+        report.importances = explain::importances(problem.context, problem.sample()?, &model)?;
         let calibration =
             intervals::calibrate(problem, solver, &model, &held_out, optimism, &report.importances);
         model.calibration = Some(calibration?);
     }
     Ok((model, report))
+}
+
+/// Fits one output.
+pub fn fit(problem: &Problem, solver: &Solver) -> Result<(Model, Report)> {
+    let is_linked = problem.task.loss.link() == Link::Log;
+    if is_linked {
+        // The sample comes first, since its pass also yields the extent.
+        problem.sample()?;
+        let (name, (_, high)) = (&problem.task.schema.target, problem.extent()?.y_range());
+        ensure!(
+            high > 0.0,
+            "column '{name}' of y is zero on every row, so no positive mean fits it"
+        );
+    }
+    let mut fit = forecast::fit(problem, &solver.sharing(SOLVER_TIME))?;
+    if is_linked {
+        match_total(problem, &mut fit)?;
+    }
+    finish(problem, solver, fit)
 }

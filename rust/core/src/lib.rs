@@ -20,6 +20,7 @@ pub mod linalg;
 pub mod linear;
 pub mod model;
 pub mod objective;
+pub mod outputs;
 pub mod passes;
 pub mod problem;
 pub mod relaxed;

@@ -6,7 +6,8 @@
 use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
-use crate::model::Units;
+use crate::model::{Link, Units};
+use crate::runtime::simd::dot;
 
 /// Huber's threshold, in median absolute residuals: about two standard deviations of normal noise.
 const HUBER_MEDIANS: f64 = 3.0;
@@ -42,6 +43,11 @@ impl Loss {
         matches!(self, Self::Squared | Self::Huber)
     }
 
+    /// The link of the model. That of a class predicts its logit.
+    pub fn link(self) -> Link {
+        if let Self::Tweedie(_) = self { Link::Log } else { Link::Identity }
+    }
+
     pub fn is_of_classes(self) -> bool {
         matches!(self, Self::Logistic | Self::Softmax(_))
     }
@@ -66,16 +72,18 @@ impl Loss {
         }
     }
 
-    /// The constant prediction for targets of this weighted mean.
-    pub fn start(self, mean: f64) -> f64 {
-        let logarithm = match self {
-            Self::Squared => return mean,
+    /// The constant prediction for one column of targets, whose weights have a mean of about one.
+    pub fn start(self, y: &[f64], weights: &[f64]) -> f64 {
+        let total: f64 = weights.iter().sum();
+        // What never happens counts as half a row.
+        let (mean, least) = (dot(y, weights) / total, 0.5 / (total + 1.0));
+        match self {
+            Self::Squared => mean,
             // Standardised `y` has its median there.
-            Self::Huber => return 0.0,
-            Self::Tweedie(_) | Self::Softmax(_) => mean.ln(),
-            Self::Logistic => (mean / (1.0 - mean)).ln(),
-        };
-        logarithm.clamp(-LARGEST_LOGARITHM, LARGEST_LOGARITHM)
+            Self::Huber => 0.0,
+            Self::Tweedie(_) | Self::Softmax(_) => mean.max(least).ln(),
+            Self::Logistic => (mean.max(least) / (1.0 - mean).max(least)).ln(),
+        }
     }
 
     /// The variance to expect of the predictions, which scales the coefficients' priors.

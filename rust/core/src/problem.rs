@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde::Deserialize;
 
 use crate::encode::{Encoder, Examples, Warp};
-use crate::model::{Model, Sum, Units};
+use crate::model::{Link, Model, Sum, Units};
 use crate::objective::{Loss, Objective};
 use crate::passes::{Distinct, Pass, Source, Summand, Sums};
 use crate::runtime::Context;
@@ -24,6 +24,10 @@ const MARGIN: (f64, f64) = (0.1, 6.0);
 /// `y` piles up at an end that has this share of the weight, this many rows, and this many times
 /// the weight of the next value.
 const PILE: (f64, usize, f64) = (0.01, 8, 3.0);
+
+fn margin(rows: f64) -> f64 {
+    MARGIN.0 + MARGIN.1 / rows.sqrt()
+}
 
 /// The truncation of predictions.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -253,9 +257,25 @@ impl<'a> Problem<'a> {
     /// Where `y` is censored, in its own units: at a stated bound, or where it piles up.
     pub fn censoring(&self) -> Result<(f64, f64)> {
         match self.task.bound {
+            _ if !self.task.loss.is_direct() => Ok((f64::NEG_INFINITY, f64::INFINITY)),
             Bound::Auto => self.piles(),
             Bound::Range(low, high) => Ok((low, high)),
         }
+    }
+
+    /// The automatic bound of a positive mean, for `y` from `low` to `high`.
+    fn positive_bound(&self, low: f64, high: f64) -> Result<(f64, f64)> {
+        let sample = self.sample()?;
+        let margin = margin(sample.rows() as f64);
+        let least = if low > 0.0 {
+            low * (low / high).powf(margin.min(1.0))
+        } else {
+            // All rows together could not tell a lower mean from zero.
+            let positive = sample.raw_y.iter().copied().filter(|&y| y > 0.0);
+            positive.fold(sample.units.offset.exp().min(high), f64::min)
+                / self.extent()?.rows as f64
+        };
+        Ok((least, (high + (high - low) * margin).min(f64::MAX)))
     }
 
     /// Where predictions are truncated, in the units of `y`. A literal fit draws no sample for it.
@@ -264,19 +284,22 @@ impl<'a> Problem<'a> {
             return Ok((low, high));
         }
         let (low, high) = self.extent()?.y_range();
+        if self.task.loss.link() == Link::Log {
+            return self.positive_bound(low, high);
+        }
         let (rows, ends) = match literal {
             true => (self.extent()?.weight.max(3.0), (f64::MIN, f64::MAX)),
             false => (self.sample()?.rows() as f64, self.piles()?),
         };
-        let margin =
-            if rows > 2.0 { (high - low) * (MARGIN.0 + MARGIN.1 / rows.sqrt()) } else { 0.0 };
+        let margin = if rows > 2.0 { (high - low) * margin(rows) } else { 0.0 };
         Ok(((low - margin).max(ends.0).max(f64::MIN), (high + margin).min(ends.1).min(f64::MAX)))
     }
 
     /// The model that `sum` makes, truncated but without intervals.
     pub fn model(&self, sum: Sum, units: Units, literal: bool) -> Result<Model> {
         let Schema { columns, missing, .. } = self.task.schema.clone();
-        Ok(Model { columns, missing, sum, units, bound: self.bound(literal)?, calibration: None })
+        let (link, bound) = (self.task.loss.link(), self.bound(literal)?);
+        Ok(Model { columns, missing, sum, units, link, bound, calibration: None })
     }
 
     /// The loss in the sample's units, with its censoring.
@@ -288,7 +311,8 @@ impl<'a> Problem<'a> {
     /// The judge of held-out predictions.
     pub fn scorer(&self) -> Result<Scorer<'_>> {
         let (sample, (low, high)) = (self.sample()?, self.bound(false)?);
-        let bound = (sample.units.standardise(low), sample.units.standardise(high));
+        let standardise = |end| sample.units.standardise(self.task.loss.link().apply(end));
+        let bound = (standardise(low), standardise(high));
         Ok(Scorer { sample, objective: self.objective()?, bound })
     }
 }

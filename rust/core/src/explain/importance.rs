@@ -22,8 +22,9 @@ const ROWS: usize = 1 << 15;
 /// goes by `y` squared, so that the few rows behind much of the variance are never missed.
 fn draw(sample: &Sample, count: usize) -> Vec<(usize, f64)> {
     let mut rows: Vec<usize> = (0..sample.rows().min(ROWS)).collect();
-    rows.sort_by(|&a, &b| sample.y[a].total_cmp(&sample.y[b]));
-    let boost = |i: usize| 1.0 + sample.y[i].powi(2);
+    let y = sample.winsorised_y();
+    rows.sort_by(|&a, &b| y[a].total_cmp(&y[b]));
+    let boost = |i: usize| 1.0 + y[i].powi(2);
     let mut total = 0.0;
     let cumulate = |&i: &usize| {
         total += sample.weights[i] * boost(i);

@@ -44,7 +44,7 @@ impl Residuals {
         let store =
             |&model::Unseen { column, missing, variance }| Unseen { column, missing, variance };
         Self {
-            noise: NoiseScale { root: Sum::store(&noise.root), floor: noise.floor },
+            noise: NoiseScale::store(noise),
             quantiles: Quantiles::store(quantiles),
             later: later.as_ref().map(Later::store),
             support: support.as_ref().map(Support::store),
@@ -57,7 +57,7 @@ impl Residuals {
         let restore =
             |Unseen { column, missing, variance }| model::Unseen { column, missing, variance };
         Ok(model::Calibration {
-            noise: model::NoiseScale { root: noise.root.restore()?, floor: noise.floor },
+            noise: noise.restore()?,
             quantiles: quantiles.restore(),
             later: later.map(Later::restore),
             uncertainty: model::Uncertainty {
@@ -81,6 +81,28 @@ struct Unseen {
 struct NoiseScale {
     root: Sum,
     floor: f64,
+    #[serde(default)]
+    zeros: Option<Zeros>,
+}
+
+impl NoiseScale {
+    fn store(model::NoiseScale { root, floor, zeros }: &model::NoiseScale) -> Self {
+        let zeros = zeros.map(|model::Zeros { intercept, slope }| Zeros { intercept, slope });
+        Self { root: Sum::store(root), floor: *floor, zeros }
+    }
+
+    fn restore(self) -> Result<model::NoiseScale> {
+        let Self { root, floor, zeros } = self;
+        let zeros = zeros.map(|Zeros { intercept, slope }| model::Zeros { intercept, slope });
+        Ok(model::NoiseScale { root: root.restore()?, floor, zeros })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Zeros {
+    intercept: f64,
+    slope: f64,
 }
 
 #[derive(Serialize, Deserialize)]

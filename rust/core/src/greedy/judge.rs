@@ -1,12 +1,13 @@
 //! Judging each round by held-out risk, or by Temlyakov's (2005) penalised risk.
 
-use faer::{Mat, MatRef};
+use faer::MatRef;
 
 use super::member::{Member, State};
 use crate::dictionary::fused::BLOCK;
 use crate::objective::Loss;
 use crate::selection::{Path, size_penalty};
-use crate::validate::{HeldOut, Losses, Round, Scorer, Stopping, Verdict};
+use crate::table::pick_rows;
+use crate::validate::{HeldOut, Losses, Round, Scorer, Stopping, Verdict, joint_losses};
 
 /// The members at the size chosen.
 #[derive(Default)]
@@ -64,12 +65,8 @@ impl<'a> Judge<'a> {
         if let [only] = held_out {
             return self.scorer.losses(only);
         }
-        let rows: Vec<usize> = held_out[0].iter().map(|(row, _)| row).collect();
-        let prediction = |i: usize, k: usize| held_out[k].get(rows[i]).unwrap_or(0.0) as f32;
-        let predictions = Mat::from_fn(rows.len(), held_out.len(), prediction);
-        let (y, mut losses) = (crate::table::pick_rows(self.y, &rows), vec![0.0; rows.len()]);
-        self.scorer.objective.values(y.as_ref(), &predictions, &mut losses);
-        Losses::new(self.scorer.sample, rows.into_iter().zip(losses))
+        let Scorer { sample, objective, .. } = &self.scorer;
+        joint_losses(sample, objective, held_out, |rows| pick_rows(self.y, rows))
     }
 
     /// The share of the held-out risk that each of the last two rounds saved.

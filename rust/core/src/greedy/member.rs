@@ -18,7 +18,6 @@ use super::view::View;
 use crate::Result;
 use crate::linalg::weighted_quantiles;
 use crate::objective::{Loss, Objective};
-use crate::runtime::simd::dot;
 use crate::runtime::{Context, Random, random};
 
 /// What a polish's rate is multiplied by after it helps, and after it does harm.
@@ -31,6 +30,8 @@ const MANY_STEPS: usize = 1500;
 const HALVINGS: usize = 6;
 /// The most steps of the linear part before any atom, and the share of the loss that one must save.
 const LINEAR_STEPS: (usize, f64) = (8, 0.003);
+/// Under a link, this ridge keeps the constant finite where a class or a count never occurs.
+const LINKED_CONSTANT_RIDGE: f64 = 0.02;
 /// The most atoms in the last solve, whose Gram matrix is held whole.
 const MOST_SOLVED: usize = 2600;
 
@@ -87,8 +88,7 @@ impl<'a> Member<'a> {
         let mut coefficients = Mat::zeros(1 + shared.features.slopes(), target.y.ncols());
         for (output, y) in target.y.col_iter().enumerate() {
             let y: Vec<f64> = y.iter().copied().collect();
-            let mean = dot(&y, &weights) / weights.iter().sum::<f64>();
-            coefficients[(0, output)] = target.objective.loss.start(mean);
+            coefficients[(0, output)] = target.objective.loss.start(&y, &weights);
         }
         let state = State {
             draft: Draft { atoms: Vec::new(), coefficients },
@@ -148,9 +148,10 @@ impl<'a> Member<'a> {
 
     /// Each ridge is the noise variance over the coefficient's prior variance.
     pub fn ridges(&self) -> Ridges {
-        let (features, signal) = (self.shared.features, self.target.objective.loss.signal());
+        let (features, loss) = (self.shared.features, self.target.objective.loss);
+        let signal = loss.signal();
         let mut noise = self.view.dispersion;
-        let mut fixed = vec![1e-9];
+        let mut fixed = vec![if loss.is_direct() { 1e-9 } else { LINKED_CONSTANT_RIDGE }];
         if self.state.slope_variances.is_empty() {
             // A linear part with more slopes than rows fits them exactly, whatever the noise.
             noise = noise.max(features.noise.unwrap_or(0.0));

@@ -3,20 +3,22 @@
 //! An interval is noise plus the uncertainty of the function. The noise is a quantile of held-out
 //! residuals times a local scale ([`noise`]), with other quantiles after the last date ([`later`]).
 //! The uncertainty grows with the distance to the rows ([`support`]) and with values that training
-//! never showed ([`unseen`]).
+//! never showed ([`unseen`]). Under a log link all of that is on the link's scale and of a `y` above
+//! zero, and the chance of a zero is fitted apart ([`zeros`]).
 
 mod later;
 mod noise;
 mod support;
 mod tuning;
 mod unseen;
+mod zeros;
 
 use faer::Mat;
 
 use self::tuning::{RESIDUALS, SKEW_ROWS};
 use crate::Result;
 use crate::fit::Solver;
-use crate::model::{Calibration, Model, NoiseScale, Quantiles, Uncertainty};
+use crate::model::{Calibration, Link, Model, NoiseScale, Quantiles, Uncertainty, Zeros};
 use crate::problem::Problem;
 use crate::runtime::blocks;
 use crate::table::pick_rows;
@@ -40,14 +42,21 @@ fn by_blocks(
     Ok(problem.context.map(blocks(0..rows.len(), 256), block)?.concat())
 }
 
+/// A row's standardised `y` minus its prediction; `None` for a zero under a log link.
+fn error(problem: &Problem, zeros: Option<Zeros>, y: f64, prediction: f64) -> Option<f64> {
+    let link = problem.task.loss.link();
+    let lift = zeros.map_or(0.0, |zeros| zeros.lift(prediction));
+    (link == Link::Identity || y > 0.0).then(|| link.apply(y) - prediction - lift)
+}
+
 fn residuals(problem: &Problem, noise: &NoiseScale, held_out: &HeldOut) -> Result<Vec<Residual>> {
     let y = &problem.sample()?.y;
-    let (rows, predictions): (Vec<usize>, Vec<f64>) = held_out.iter().take(RESIDUALS).unzip();
+    let erring =
+        |(row, at): (usize, f64)| Some((row, (at, error(problem, noise.zeros, y[row], at)?)));
+    let (rows, (predictions, errors)): (Vec<usize>, (Vec<f64>, Vec<f64>)) =
+        held_out.iter().filter_map(erring).take(RESIDUALS).unzip();
     let scales = by_blocks(problem, &rows, |x, block| noise.values(x, &predictions[block]))?;
-    let residual = |(at, &row): (usize, &usize)| Residual {
-        row,
-        value: (y[row] - predictions[at]) / scales[at],
-    };
+    let residual = |(at, &row): (usize, &usize)| Residual { row, value: errors[at] / scales[at] };
     Ok(rows.iter().enumerate().map(residual).collect())
 }
 
@@ -79,8 +88,13 @@ pub fn calibrate(
     let (unseen, familiar) = unseen::measure(problem, model, held_out, &columns)?;
     let noise = noise::fit(problem, solver, model, held_out, &familiar)?;
     let support = support::learn(problem, model, importances, &columns)?;
+    let mut found = residuals(problem, &noise, &familiar)?;
+    if found.is_empty() {
+        // Only zeros were held out, so a factor of e is the best guess at the rest.
+        found.push(Residual { row: 0, value: 1.0 });
+    }
     Ok(Calibration {
-        quantiles: quantiles(problem, &residuals(problem, &noise, &familiar)?, optimism)?,
+        quantiles: quantiles(problem, &found, optimism)?,
         later: later::backtest(problem, solver, model, &noise)?,
         uncertainty: Uncertainty { support, unseen },
         noise,

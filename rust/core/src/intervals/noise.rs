@@ -2,11 +2,11 @@
 
 use faer::Mat;
 
-use super::by_blocks;
 use super::tuning::{
     DITHER, GROUPS_PER_TERM, NOISE_FEATURES, NOISE_FLOOR, NOISE_LEVELS, NOISE_ROWS, NOISE_TERMS,
     ROWS_PER_TERM, TIME_SHARE,
 };
+use super::{by_blocks, error, zeros};
 use crate::encode::{Encoder, Input, Transform, Warp};
 use crate::fit::Solver;
 use crate::linalg::column;
@@ -43,21 +43,38 @@ pub fn fit(
     familiar: &HeldOut,
 ) -> Result<NoiseScale> {
     let (context, sample) = (problem.context, problem.sample()?);
+    let zeros = match problem.task.loss {
+        Loss::Tweedie(power) => zeros::fit(sample, held_out, power),
+        _ => None,
+    };
+    let error = |row: usize, prediction: f64| error(problem, zeros, sample.y[row], prediction);
+    let has_error = |row: usize| error(row, 0.0).is_some();
     let (mut rows, mut predictions): (Vec<usize>, Vec<f64>) =
-        familiar.iter().take(NOISE_ROWS).unzip();
+        familiar.iter().filter(|&(row, _)| has_error(row)).take(NOISE_ROWS).unzip();
     let held = rows.len();
-    rows.extend((0..sample.rows()).filter(|&i| held_out.get(i).is_none()).take(NOISE_ROWS - held));
+    let seen = (0..sample.rows()).filter(|&row| held_out.get(row).is_none() && has_error(row));
+    rows.extend(seen.take(NOISE_ROWS - held));
     let affordable =
         (rows.len() as f64 / ROWS_PER_TERM).min(sample.independent_rows() / GROUPS_PER_TERM);
     let terms = NOISE_TERMS.min(affordable as usize);
-    if terms < 2 || solver.limits().is_some_and(|limits| problem.time_left(limits) < 0.0) {
-        return Ok(NoiseScale { root: Sum { intercept: 1.0, ..Sum::default() }, floor: 1.0 });
+    if terms < 2
+        || held == 0
+        || solver.limits().is_some_and(|limits| problem.time_left(limits) < 0.0)
+    {
+        return Ok(NoiseScale {
+            root: Sum { intercept: 1.0, ..Sum::default() },
+            floor: 1.0,
+            zeros,
+        });
     }
     predictions.extend(by_blocks(problem, &rows[held..], |x, _| model.standardised(x))?);
 
-    // The scorer's loss is the squared error, or under Huber's loss a capped one.
     let scorer = problem.scorer()?.adapted(held_out);
-    let root = |(&row, &prediction): (&usize, &f64)| scorer.loss(row, prediction).sqrt().sqrt();
+    let root = |(&row, &prediction): (&usize, &f64)| match problem.task.loss.is_direct() {
+        // The scorer's loss is the squared error, or under Huber's loss a capped one.
+        true => scorer.loss(row, prediction).sqrt().sqrt(),
+        false => error(row, prediction).map_or(0.0, |error| error.abs().sqrt()),
+    };
     let mut roots: Vec<f64> = rows.iter().zip(&predictions).map(root).collect();
     // A prediction that leaves one row out moves against that row's `y`, by a hair that the noise
     // model could read. Dither hides it.
@@ -101,5 +118,5 @@ pub fn fit(
     columns.push(sample.columns.len());
     let inputs = root.parts.iter_mut().flat_map(|part| &mut part.encoder.inputs);
     inputs.for_each(|input| input.column = columns[input.column]);
-    Ok(NoiseScale { root, floor: NOISE_FLOOR })
+    Ok(NoiseScale { root, floor: NOISE_FLOOR, zeros })
 }

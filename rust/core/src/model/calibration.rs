@@ -2,7 +2,7 @@
 
 use faer::Mat;
 
-use super::{Later, Quantiles, Sum, Uncertainty};
+use super::{Later, Quantiles, Sum, Uncertainty, Zeros};
 use crate::{Result, ensure};
 
 /// The size of the noise: `max(root(x, prediction), floor)^2`.
@@ -11,6 +11,8 @@ pub struct NoiseScale {
     /// A function of the table's columns, with the prediction as one more.
     pub root: Sum,
     pub floor: f64,
+    /// With these, the noise is that of a `y` above zero.
+    pub zeros: Option<Zeros>,
 }
 
 impl NoiseScale {
@@ -37,6 +39,14 @@ pub struct Calibration {
 }
 
 impl Calibration {
+    /// The residual that leaves `share` of all `y` below it: minus infinity among the zeros.
+    fn among_zeros(&self, zeros: Zeros, prediction: f64, scale: f64, share: f64) -> f64 {
+        match 1.0 - (1.0 - share) / zeros.positive(prediction) {
+            ..=0.0 => f64::NEG_INFINITY,
+            share => zeros.lift(prediction) + scale * self.quantiles.below(share),
+        }
+    }
+
     /// What to add to each prediction of `sum` for the two ends of its interval.
     pub fn offsets(
         &self,
@@ -54,7 +64,14 @@ impl Calibration {
             let (lower, upper) = later.as_ref().map_or(usual, |tails| tails[i]);
             let widen =
                 |tail: f64| ((tail * scale).powi(2) + logistic * logistic * variances[i]).sqrt();
-            (-widen(lower), widen(upper))
+            let (lower, upper) = (-widen(lower), widen(upper));
+            let Some(zeros) = self.noise.zeros else { return (lower, upper) };
+            // The zeros move each end, which keeps what was added to the usual noise.
+            let moved = |share| self.among_zeros(zeros, predictions[i], scale, share);
+            (
+                moved(0.5 - 0.5 * level) + (lower - scale * usual.0),
+                moved(0.5 + 0.5 * level) + (upper - scale * usual.1),
+            )
         };
         Ok(self.noise.values(x, predictions)?.into_iter().enumerate().map(offset).collect())
     }

@@ -1,23 +1,29 @@
 //! The fitted thing: plain arrays that predict and differentiate.
 
 mod calibration;
+mod joint;
 mod later;
+mod link;
 mod occupancy;
 mod part;
 mod quantiles;
 mod support;
 mod uncertainty;
+mod zeros;
 
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 pub use calibration::{Calibration, NoiseScale, with_column};
+pub use joint::Joint;
 pub use later::Later;
+pub use link::Link;
 pub use occupancy::{Cells, MOST_CELLS, Occupancy};
 pub use part::{Part, Sum, Terms};
 pub use quantiles::Quantiles;
 pub use support::{Support, Variogram};
 pub use uncertainty::{Uncertainty, Unseen, is_known, known_levels};
+pub use zeros::Zeros;
 
 use crate::dictionary::fused::BLOCK;
 use crate::runtime::{Context, blocks};
@@ -27,7 +33,7 @@ use crate::{Error, Result, ensure};
 /// The rows in one parallel task.
 const TASK: usize = 8 * BLOCK;
 
-/// The units of `y`: `y = offset + scale * standardised`.
+/// The units of `y` on the link's scale: `y = offset + scale * standardised`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Units {
     pub offset: f64,
@@ -50,7 +56,7 @@ impl Units {
     }
 }
 
-/// Predicts `clip(units.restore(sum(x)), bound)` for one output.
+/// Predicts `clip(link.invert(units.restore(sum(x))), bound)` for one output.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub columns: Vec<Column>,
@@ -58,6 +64,8 @@ pub struct Model {
     pub missing: bool,
     pub sum: Sum,
     pub units: Units,
+    pub link: Link,
+    /// In the units of `y`.
     pub bound: (f64, f64),
     /// Absent from a fit that held nothing out.
     pub calibration: Option<Calibration>,
@@ -82,14 +90,19 @@ impl Model {
         context.map(tasks, run).map(drop)
     }
 
-    fn clip(&self, standardised: f64) -> f64 {
-        self.units.restore(standardised).clamp(self.bound.0, self.bound.1)
+    fn restore(&self, standardised: f64) -> f64 {
+        self.link.invert(self.units.restore(standardised))
+    }
+
+    /// The prediction that a standardised value makes.
+    pub fn clip(&self, standardised: f64) -> f64 {
+        self.restore(standardised).clamp(self.bound.0, self.bound.1)
     }
 
     /// A standardised value, truncated as predictions are.
     pub fn truncate(&self, standardised: f64) -> f64 {
-        let (low, high) =
-            (self.units.standardise(self.bound.0), self.units.standardise(self.bound.1));
+        let standardise = |end| self.units.standardise(self.link.apply(end));
+        let (low, high) = (standardise(self.bound.0), standardise(self.bound.1));
         if standardised < low {
             low
         } else if standardised > high {
@@ -122,7 +135,9 @@ impl Model {
             let offsets = calibration.offsets(&self.sum, block, &values, level)?;
             for (i, (out, (lower, upper))) in out.chunks_mut(2).zip(offsets).enumerate() {
                 // Rounding must not move an end off a bound that the prediction lies on.
-                out[0] = self.clip(values[i] + lower).min(self.clip(raw[i]));
+                let is_zero = lower == f64::NEG_INFINITY && calibration.noise.zeros.is_some();
+                let lower = if is_zero { 0.0 } else { self.clip(values[i] + lower) };
+                out[0] = lower.min(self.clip(raw[i]));
                 out[1] = self.clip(values[i] + upper).max(self.clip(raw[i]));
             }
             Ok(())
@@ -145,12 +160,14 @@ impl Model {
         self.fill(context, x, (out, width), |block, out| {
             let (values, gradient) = (self.sum.values(block)?, self.sum.gradient(block)?);
             for (i, out) in out.chunks_mut(width).enumerate() {
-                let truncated = self.clip(values[i]) != self.units.restore(values[i]);
+                let prediction = self.restore(values[i]);
+                let truncated = self.clip(values[i]) != prediction;
+                let slope = self.units.scale * self.link.slope(prediction);
                 for (k, out) in out.iter_mut().enumerate() {
                     *out = match self.columns[k].kind {
                         Kind::Category => f64::NAN,
                         _ if truncated => 0.0,
-                        _ => gradient[(i, k)] * self.units.scale,
+                        _ => gradient[(i, k)] * slope,
                     };
                 }
             }
@@ -162,6 +179,10 @@ impl Model {
     pub fn validate(&self) -> Result<()> {
         ensure!(!self.columns.is_empty(), "the model has no columns");
         ensure!(self.bound.0 <= self.bound.1, "the bound is not an interval");
+        ensure!(
+            self.link == Link::Identity || self.bound.1 > 0.0,
+            "predictions under this loss are positive, so the bound's upper end must be too"
+        );
         self.calibration.iter().try_for_each(|each| each.validate(self.columns.len()))?;
         self.sum.validate(self.columns.len())
     }

@@ -48,6 +48,11 @@ impl Quantiles {
         if known == logit { value } else { value * (logit / known).abs() }
     }
 
+    /// The residual that leaves this share below it.
+    pub fn below(&self, share: f64) -> f64 {
+        self.at(logit(share))
+    }
+
     /// The residuals that leave `(1 - level) / 2` in each tail. They always enclose zero.
     pub fn tails(&self, level: f64) -> (f64, f64) {
         let lower = logit((1.0 - level) / 2.0);

@@ -8,10 +8,12 @@ pub mod kernel_sums;
 pub mod moments;
 mod normal;
 mod pass;
+mod totals;
 
 pub use effects::{Distinct, EffectSums, Listed};
 pub use normal::{NormalModel, NormalProduct};
 pub use pass::{Additive, Pass, Summand, Sums};
+pub use totals::Totals;
 
 use crate::Result;
 use crate::runtime::Context;

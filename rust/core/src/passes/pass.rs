@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kernel_sums::KernelSums;
 use super::moments::Moments;
-use super::{Distinct, EffectSums, NormalProduct};
+use super::{Distinct, EffectSums, NormalProduct, Totals};
 use crate::dictionary::fused::BLOCK;
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, blocks};
@@ -39,6 +39,7 @@ pub enum Summand {
     Effects(EffectSums),
     Kernel(KernelSums),
     Moments(Moments),
+    Totals(Totals),
 }
 
 impl Summand {
@@ -48,6 +49,7 @@ impl Summand {
             Self::Effects(summand) => summand,
             Self::Kernel(summand) => summand,
             Self::Moments(summand) => summand,
+            Self::Totals(summand) => summand,
         }
     }
 }

@@ -35,8 +35,6 @@ use crate::table::{Batch, Column, Matrix, pick, pick_rows};
 const ROBUST_ROWS: usize = 1 << 16;
 /// Under Huber's loss, least squares steps read `y` clipped at this many robust deviations.
 const WINSOR: f64 = 4.0;
-/// No standardised `y` is larger, so that its square fits in single precision.
-const LARGEST_Y: f64 = 1e15;
 
 pub struct Sample {
     pub columns: Vec<Column>,
@@ -45,11 +43,11 @@ pub struct Sample {
     pub raw_y: Vec<f64>,
     /// As given, and summed over copies.
     pub raw_weights: Vec<f64>,
-    /// Standardised by `units`.
+    /// As the loss reads it.
     pub y: Vec<f64>,
     /// `raw_weights / weight_unit`, of mean one.
     pub weights: Vec<f64>,
-    /// The mean and standard deviation of `y`, or under Huber's loss their robust kin.
+    /// Those of the predictions, on the link's scale.
     pub units: Units,
     pub weight_unit: f64,
     pub folds: Folds,
@@ -75,6 +73,19 @@ fn robust_units(y: &[f64], weights: &[f64]) -> Units {
     // Those quantiles of a normal distribution are 1.7 standard deviations apart.
     let scale = high / 1.7 - low / 1.7;
     Units { offset, scale: if scale > 0.0 { scale } else { units_of(y, weights).scale } }
+}
+
+/// The units of predictions under `loss`.
+fn units_under(loss: Loss, y: &[f64], weights: &[f64]) -> Units {
+    match loss {
+        Loss::Squared => units_of(y, weights),
+        Loss::Huber => robust_units(y, weights),
+        Loss::Tweedie(_) => {
+            let mean = units_of(y, weights).offset;
+            Units { offset: if mean > 0.0 { mean.ln() } else { 0.0 }, scale: 1.0 }
+        }
+        Loss::Logistic | Loss::Softmax(_) => Units::RAW,
+    }
 }
 
 impl Sample {
@@ -103,13 +114,11 @@ impl Sample {
         // Rounding to single precision hides the last-bit effects of rescaling all weights.
         let scaled = |weight: &f64| f64::from((weight / weight_unit) as f32).max(1e-30);
         let weights: Vec<f64> = raw_weights.iter().map(scaled).collect();
-        let robust = task.loss == Loss::Huber;
-        let units =
-            if robust { robust_units(&raw_y, &weights) } else { units_of(&raw_y, &weights) };
+        let units = units_under(task.loss, &raw_y, &weights);
         Self {
             columns: columns.clone(),
             x,
-            y: raw_y.iter().map(|&y| units.standardise(y).clamp(-LARGEST_Y, LARGEST_Y)).collect(),
+            y: raw_y.iter().map(|&y| task.loss.standardise(units, y)).collect(),
             raw_y,
             raw_weights,
             weights,
@@ -141,12 +150,17 @@ impl Sample {
         effective_rows(groups.into_values())
     }
 
-    /// `y` for a least squares step: under Huber's loss, with gross errors clipped.
+    /// `y` for a least squares step, centred and of unit scale. Under Huber's loss gross errors are
+    /// clipped, and under a link its root is taken, which tames skew.
     pub fn winsorised_y(&self) -> Cow<'_, [f64]> {
-        if self.loss == Loss::Huber {
-            self.y.iter().map(|y| y.clamp(-WINSOR, WINSOR)).collect()
-        } else {
-            Cow::Borrowed(&self.y)
+        match self.loss {
+            Loss::Squared => Cow::Borrowed(&self.y),
+            Loss::Huber => self.y.iter().map(|y| y.clamp(-WINSOR, WINSOR)).collect(),
+            Loss::Tweedie(_) | Loss::Logistic | Loss::Softmax(_) => {
+                let roots: Vec<f64> = self.y.iter().map(|y| y.sqrt()).collect();
+                let units = units_of(&roots, &self.weights);
+                roots.into_iter().map(|root| units.standardise(root)).collect()
+            }
         }
     }
 

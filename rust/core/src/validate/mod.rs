@@ -11,7 +11,7 @@ mod stopping;
 
 pub use held_out::HeldOut;
 pub use losses::{Difference, Losses};
-pub use scorer::Scorer;
+pub use scorer::{Scorer, joint_losses};
 pub use stopping::{Round, Rule, Stopping, Verdict};
 
 pub use crate::sample::{Folds, Holdout};

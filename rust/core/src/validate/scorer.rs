@@ -1,9 +1,27 @@
 //! From held-out predictions to losses.
 
+use faer::Mat;
+
 use super::{Difference, HeldOut, Losses};
 use crate::linalg::weighted_quantiles;
 use crate::objective::Objective;
 use crate::sample::{FOLDS, Sample};
+
+/// The losses of several outputs together, which are all held out on the same rows. `targets` gives
+/// their `y` on some rows.
+pub fn joint_losses(
+    sample: &Sample,
+    objective: &Objective,
+    held_out: &[HeldOut],
+    targets: impl FnOnce(&[usize]) -> Mat<f64>,
+) -> Losses {
+    let rows: Vec<usize> = held_out[0].iter().map(|(row, _)| row).collect();
+    let prediction = |i: usize, k: usize| held_out[k].get(rows[i]).unwrap_or(0.0) as f32;
+    let predictions = Mat::from_fn(rows.len(), held_out.len(), prediction);
+    let mut losses = vec![0.0; rows.len()];
+    objective.values(targets(&rows).as_ref(), &predictions, &mut losses);
+    Losses::new(sample, rows.into_iter().zip(losses))
+}
 
 /// Scores predictions as the model will make them: truncated to its bound.
 #[derive(Clone, Copy)]
