@@ -121,7 +121,7 @@ def effects(
             _number_effect(axes, effect, shown(state.columns.readings[k], rug[~np.isnan(rug)]))
             axes.set(ylim=limits, ylabel=name)
     if ax is None and found[0].band is not None:
-        caption = f"Mean prediction, with the mean {level:.0%} prediction interval shaded"
+        caption = f"Mean prediction, with its {level:.0%} uncertainty shaded"
         figure.suptitle(caption, fontsize="medium")
     return figure
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -150,8 +150,8 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
     ) -> _effects.Effect:
         """The mean prediction over rows of X as one column, or a pair, runs over a grid.
 
-        The result has `values` (a grid for each column), `mean`, and `band`: the mean ends of the
-        prediction intervals at `level`.
+        The result has `values` (a grid for each column), `mean`, and `band`: the range that
+        holds the true function with probability `level`, at a typical row.
         """
         if is_dask(X):
             from sievefit._tables import dask as _dask
@@ -235,9 +235,34 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
 
 
 class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseModel):
-    def predict(self, X: Any) -> Array:
-        """The predictions, of shape (rows,) or (rows, outputs). For Dask input they stay lazy."""
-        return self._over_rows(X, "_predictions")
+    def _with_deviations(self, x: Floats) -> Array:
+        return np.stack([self._predictions(x), self._of_matrix(x, "deviations", ())], axis=-1)
+
+    @overload
+    def predict(self, X: Any, return_std: Literal[False] = False) -> Array: ...
+    @overload
+    def predict(self, X: Any, return_std: Literal[True]) -> tuple[Array, Array]: ...
+    def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
+        """The predictions, of shape (rows,) or (rows, outputs). For Dask input they stay lazy.
+
+        `return_std` adds the standard deviation of their error against the true function. It
+        leaves out the noise, which `predict_interval` includes.
+        """
+        if not return_std:
+            return self._over_rows(X, "_predictions")
+        both = self._over_rows(X, "_with_deviations")
+        return both[..., 0], both[..., 1]
+
+    @available_if(_holds_rows_out)
+    def predict_quantiles(self, X: Any, levels: Any = (0.1, 0.5, 0.9)) -> Array:
+        """The values below which a new y should fall with each probability in `levels`.
+
+        The shape is (rows, levels) or (rows, outputs, levels). They never cross.
+        """
+        shares = np.atleast_1d(np.asarray(levels, dtype=np.float64))
+        if shares.ndim != 1:
+            raise ValueError(f"levels must be a list of probabilities, not of shape {shares.shape}")
+        return self._each_output("quantiles", (shares.tolist(),), X)
 
     @available_if(_holds_rows_out)
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:

@@ -1,6 +1,7 @@
 """The parameters that name a tensor basis, and the transformer that evaluates it."""
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any, Self, TypeAlias
 
@@ -162,10 +163,13 @@ class SeriesFeatures(TransformerMixin, BaseEstimator):
         """The terms at each row, of shape (rows, terms)."""
         check_is_fitted(self, "indices_")
         x = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
+        root = root_volume(self.domain_)
+        if not sys.float_info.min <= root < np.inf:
+            raise ValueError("the volume of the domain is beyond floats; rescale the columns")
         series = {
             "axes": self._axes(self.basis_, self.domain_),
             "orders": self.indices_.ravel().tolist(),
-            "coefficients": [1 / root_volume(self.domain_)] * len(self.indices_),
+            "coefficients": [1 / root] * len(self.indices_),
         }
         columns = [{"name": name, "kind": "number"} for name in self._names()]
         x = np.require(x, requirements="A")

@@ -1,6 +1,7 @@
 """How predictions respond to chosen columns, averaged over the others."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from sievefit._files.fitted import Fitted
 from sievefit._tables.reading import Reading
 from sievefit._tables.values import Codes, Floats
 
+# The band looks at one in this many of the rows.
+_SPARSER = 4
 # The rows that an effect is averaged over, and the most levels of a category that it shows.
 _ROWS = 256
 _LEVELS = 30
@@ -27,7 +30,7 @@ class Effect:
     mean: NDArray[np.float64]
     """The mean prediction, with an axis for each column."""
     band: NDArray[np.float64] | None
-    """The mean ends of the prediction intervals, on one more axis; None without intervals."""
+    """The ends of the function's uncertainty, on one more axis; None if the fit has none."""
 
 
 def _grid(fitted: Fitted, x: Floats, k: int, points: int, codes: Codes) -> tuple[Any, Any]:
@@ -77,13 +80,16 @@ def effect(
     grids, values = zip(*(_grid(fitted, x, k, points, codes) for k in places), strict=True)
     shape = tuple(map(len, grids))
     rows = np.array(x[:: -(-len(x) // _ROWS)], dtype=np.float64)
-    banded = level is not None and model.has_intervals
+    if level is not None and not 0 < level < 1:
+        raise ValueError(f"level must lie strictly between 0 and 1, not {level}")
+    banded = level is not None and model.has_deviations
     mean, band = np.empty(shape), np.empty((*shape, 2))
     for at in np.ndindex(shape):
         for k, grid, i in zip(places, grids, at, strict=True):
             rows[:, np.equal(fitted.columns.sources, k)] = grid[i]
         mean[at] = model.predict(rows, n_jobs).mean()
         if level is not None and banded:
-            band[at] = model.interval(rows, level, n_jobs).mean(axis=0)
+            reach = NormalDist().inv_cdf(0.5 + level / 2) * np.median(model.deviations(rows[::_SPARSER], n_jobs))
+            band[at] = mean[at] - reach, mean[at] + reach
     names = [fitted.columns.names[k] for k in places]
     return Effect(names, list(values), mean, band if banded else None)

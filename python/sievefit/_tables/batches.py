@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,7 +14,12 @@ from sievefit._tables.stream import Stream, blame, is_files
 from sievefit._tables.tally import Tally
 from sievefit._tables.training import Target, Training, group_keys, weights
 
-Progress = Callable[[str, int, int | None], object]
+
+class Progress(Protocol):
+    def __call__(
+        self, stage: str, done: int, total: int | None, error: float | None = None
+    ) -> object: ...
+
 
 
 def is_column_names(y: Any) -> bool:

@@ -37,7 +37,8 @@ pub enum Threads {
     Jobs(Option<i64>),
 }
 
-/// Runs `work` without the GIL. `progress` is called with a stage, a count and its total.
+/// Runs `work` without the GIL. `progress` is called with a stage, a count, its total and any
+/// held-out error.
 pub fn run<T: Send>(
     py: Python<'_>,
     threads: Threads,
@@ -51,7 +52,7 @@ pub fn run<T: Send>(
     let watcher = move |news: Option<Progress>| {
         let watch = |py: Python<'_>| {
             if let (Some(progress), Some(news)) = (&progress, news) {
-                progress.call1(py, (news.stage, news.done, news.total))?;
+                progress.call1(py, (news.stage, news.done, news.total, news.error))?;
             }
             py.check_signals()
         };

@@ -106,6 +106,36 @@ impl PyModel {
         self.0.calibration.is_some()
     }
 
+    #[getter]
+    fn has_deviations(&self) -> bool {
+        self.0.calibration.iter().any(|each| each.uncertainty.estimation.is_some())
+    }
+
+    fn deviations<'py>(
+        &self,
+        py: Python<'py>,
+        x: Floats<'py>,
+        n_jobs: Option<i64>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let x = x.matrix()?;
+        filled(py, threads_for(x, n_jobs), [x.shape().0], |context, out| {
+            self.0.deviations(context, x, out)
+        })
+    }
+
+    fn quantiles<'py>(
+        &self,
+        py: Python<'py>,
+        x: Floats<'py>,
+        levels: Vec<f64>,
+        n_jobs: Option<i64>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let x = x.matrix()?;
+        filled(py, threads_for(x, n_jobs), [x.shape().0, levels.len()], |context, out| {
+            self.0.quantiles(context, x, &levels, out)
+        })
+    }
+
     fn interval<'py>(
         &self,
         py: Python<'py>,

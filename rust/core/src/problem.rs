@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde::Deserialize;
 
 use crate::encode::{Encoder, Examples, Warp};
-use crate::model::{Link, Model, Sum, Units};
+use crate::model::{Link, Model, Process, Sum, Units};
 use crate::objective::{Loss, Objective};
 use crate::passes::{Distinct, Pass, Source, Summand, Sums};
 use crate::runtime::Context;
@@ -87,6 +87,8 @@ pub struct Problem<'a> {
     /// One for each [`Warp`].
     encoders: [OnceLock<Encoder>; 3],
     piles: OnceLock<(f64, f64)>,
+    /// Left by a kernel ridge with every row as a centre, with its held-out risk.
+    pub process: OnceLock<(Process, f64)>,
 }
 
 /// A solver's result.
@@ -106,7 +108,7 @@ pub struct Fit {
 
 impl<'a> Problem<'a> {
     pub fn new(context: &'a Context<'a>, task: &'a Task, source: &'a dyn Source) -> Self {
-        let (extent, sample, encoders, piles) = Default::default();
+        let (extent, sample, encoders, piles, process) = Default::default();
         Self {
             context,
             task,
@@ -116,13 +118,27 @@ impl<'a> Problem<'a> {
             sample,
             encoders,
             piles,
+            process,
         }
     }
 
     /// The same task with `sample`, which must be complete, as all the rows.
     pub fn on(&self, sample: Sample) -> Self {
-        let (extent, encoders, piles) = Default::default();
-        Self { source: None, extent, sample: Arc::new(sample).into(), encoders, piles, ..*self }
+        let (extent, encoders, piles, process) = Default::default();
+        Self {
+            source: None,
+            extent,
+            sample: Arc::new(sample).into(),
+            encoders,
+            piles,
+            process,
+            ..*self
+        }
+    }
+
+    /// Whether these are all the rows, and not a trial on some of them.
+    pub fn is_whole(&self) -> bool {
+        self.source.is_some()
     }
 
     /// Reads the rows once. A complete sample stands in for the source, so that no bit depends on

@@ -1,6 +1,6 @@
 //! Evaluating a list of terms on a block of rows.
 //!
-//! Each axis climbs its recurrence, and each longer term is a shorter one times one factor, so a
+//! Each axis runs its recurrence, and each longer term is a shorter one times one factor, so a
 //! term costs one multiplication. Vectors run along the rows.
 
 use std::f64::consts::SQRT_2;
@@ -37,7 +37,7 @@ fn chebyshev_step(k: f64) -> (f64, f64) {
 impl Ladder {
     /// Fills the slots, the first of which holds each row's place on entry.
     #[inline(always)]
-    fn climb<S: Simd, const N: usize>(&self, simd: S, reach: f64, table: &mut Table) {
+    fn recur<S: Simd, const N: usize>(&self, simd: S, reach: f64, table: &mut Table) {
         let lanes = Vector::<f64, S>::LEN;
         let (zero, one) = (splat::<f64, S>(simd, 0.0), splat::<f64, S>(simd, 1.0));
         for at in (0..table.height).step_by(N * lanes) {
@@ -181,9 +181,9 @@ impl Tree {
                 }
                 rest.fill(0.0);
                 if table.height.is_multiple_of(LANES * UNROLL) {
-                    ladder.climb::<_, UNROLL>(simd, self.reach, table);
+                    ladder.recur::<_, UNROLL>(simd, self.reach, table);
                 } else {
-                    ladder.climb::<_, 1>(simd, self.reach, table);
+                    ladder.recur::<_, 1>(simd, self.reach, table);
                 }
             }
             for &slots in &self.products {

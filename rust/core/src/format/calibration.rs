@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::array;
 use super::later::Later;
 use super::part::Sum;
+use super::process::Process;
 use super::support::Support;
 use crate::{Result, model};
 
@@ -35,12 +36,14 @@ pub struct Residuals {
     later: Option<Later>,
     support: Option<Support>,
     unseen: Vec<Unseen>,
+    #[serde(default)]
+    estimation: Option<Estimation>,
 }
 
 impl Residuals {
     fn store(calibration: &model::Calibration) -> Self {
         let model::Calibration { noise, quantiles, later, uncertainty } = calibration;
-        let model::Uncertainty { support, unseen } = uncertainty;
+        let model::Uncertainty { estimation, support, unseen } = uncertainty;
         let store =
             |&model::Unseen { column, missing, variance }| Unseen { column, missing, variance };
         Self {
@@ -49,11 +52,12 @@ impl Residuals {
             later: later.as_ref().map(Later::store),
             support: support.as_ref().map(Support::store),
             unseen: unseen.iter().map(store).collect(),
+            estimation: estimation.as_ref().map(Estimation::store),
         }
     }
 
     fn restore(self) -> Result<model::Calibration> {
-        let Self { noise, quantiles, later, support, unseen } = self;
+        let Self { noise, quantiles, later, support, unseen, estimation } = self;
         let restore =
             |Unseen { column, missing, variance }| model::Unseen { column, missing, variance };
         Ok(model::Calibration {
@@ -61,10 +65,29 @@ impl Residuals {
             quantiles: quantiles.restore(),
             later: later.map(Later::restore),
             uncertainty: model::Uncertainty {
+                estimation: estimation.map(Estimation::restore).transpose()?,
                 support: support.map(Support::restore).transpose()?,
                 unseen: unseen.into_iter().map(restore).collect(),
             },
         })
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Estimation {
+    share: f64,
+    process: Option<Process>,
+}
+
+impl Estimation {
+    fn store(model::Estimation { share, process }: &model::Estimation) -> Self {
+        Self { share: *share, process: process.as_ref().map(Process::store) }
+    }
+
+    fn restore(self) -> Result<model::Estimation> {
+        let Self { share, process } = self;
+        Ok(model::Estimation { share, process: process.map(Process::restore).transpose()? })
     }
 }
 

@@ -17,7 +17,7 @@ pub struct KernelSum {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Dictionary {
+pub struct Dictionary {
     kernel: Kernel,
     dimension: usize,
     /// Point after point.
@@ -36,26 +36,34 @@ struct Kernel {
 
 mirror!(Family = kernel::Family: Gaussian, Matern12, Matern32, Matern52, Heaviside, Ridge, Custom);
 
-impl KernelSum {
-    pub fn store(kernel::KernelSum { atoms, coefficients }: &kernel::KernelSum) -> Self {
+impl Dictionary {
+    pub fn store(atoms: &kernel::Dictionary) -> Self {
         let kernel::Kernel { family, scales, user: _ } = atoms.kernel();
-        let atoms = Dictionary {
+        Self {
             kernel: Kernel { family: Family::store(*family), scales: scales.clone() },
             dimension: atoms.points().ncols(),
             points: atoms.points().row_iter().flat_map(|point| point.iter().copied()).collect(),
-        };
-        Self { atoms, coefficients: coefficients.clone() }
+        }
     }
 
-    pub fn restore(self) -> Result<kernel::KernelSum> {
-        let Dictionary { kernel, dimension, points } = self.atoms;
+    pub fn restore(self) -> Result<kernel::Dictionary> {
+        let Self { kernel, dimension, points } = self;
         ensure!(
             dimension > 0 && points.len().is_multiple_of(dimension),
             "the kernel has the wrong number of coordinates"
         );
         let points = MatRef::from_row_major_slice(&points, points.len() / dimension, dimension);
         let kernel = kernel::Kernel::new(kernel.family.restore(), kernel.scales);
-        let atoms = kernel::Dictionary::new(kernel, points);
-        Ok(kernel::KernelSum { atoms, coefficients: self.coefficients })
+        Ok(kernel::Dictionary::new(kernel, points))
+    }
+}
+
+impl KernelSum {
+    pub fn store(kernel::KernelSum { atoms, coefficients }: &kernel::KernelSum) -> Self {
+        Self { atoms: Dictionary::store(atoms), coefficients: coefficients.clone() }
+    }
+
+    pub fn restore(self) -> Result<kernel::KernelSum> {
+        Ok(kernel::KernelSum { atoms: self.atoms.restore()?, coefficients: self.coefficients })
     }
 }

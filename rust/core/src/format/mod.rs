@@ -47,6 +47,7 @@ mod local;
 mod marginals;
 mod model;
 mod part;
+mod process;
 mod report;
 mod series;
 mod support;

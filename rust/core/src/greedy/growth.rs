@@ -83,6 +83,10 @@ impl Growth<'_> {
             atoms += batch;
             let size = self.size(members);
             let verdict = judge.round(members, atoms, size, blocks < self.blocks);
+            let least = judge.path.held_out_risk.iter().copied().fold(f64::INFINITY, f64::min);
+            if self.problem.is_whole() && !self.settings.quiet && least.is_finite() {
+                context.report_error(least.sqrt() * self.problem.sample()?.units.scale);
+            }
             context.report("atoms", size, size.max((1.5 * self.plan.cheap_atoms) as usize * count));
             let left = self.problem.time_left(limits);
             if left.is_finite() {

@@ -58,6 +58,9 @@ pub struct Settings {
     /// The standardised held-out risk of another model. Growth stops if it is out of reach.
     #[serde(skip)]
     pub rival: Option<f64>,
+    /// Keeps the held-out error out of the progress reports, for a target that is not the user's.
+    #[serde(skip)]
+    pub quiet: bool,
     pub tuning: Tuning,
 }
 

@@ -6,6 +6,7 @@
 //! never showed ([`unseen`]). Under a log link all of that is on the link's scale and of a `y` above
 //! zero, and the chance of a zero is fitted apart ([`zeros`]).
 
+mod estimation;
 mod later;
 mod noise;
 mod support;
@@ -93,10 +94,11 @@ pub fn calibrate(
         // Only zeros were held out, so a factor of e is the best guess at the rest.
         found.push(Residual { row: 0, value: 1.0 });
     }
+    let estimation = Some(estimation::measure(problem, model, &familiar, &noise, optimism)?);
     Ok(Calibration {
         quantiles: quantiles(problem, &found, optimism)?,
         later: later::backtest(problem, solver, model, &noise)?,
-        uncertainty: Uncertainty { support, unseen },
+        uncertainty: Uncertainty { estimation, support, unseen },
         noise,
     })
 }

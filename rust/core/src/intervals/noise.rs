@@ -109,7 +109,7 @@ pub fn fit(
     };
     let max_time = solver.limits().and_then(|limits| limits.sharing(TIME_SHARE).max_time);
     let limits = Limits { max_terms: Some(terms), max_time, ..Limits::default() };
-    let settings = greedy::Settings { limits, members: Some(2), ..Default::default() };
+    let settings = greedy::Settings { limits, members: Some(2), quiet: true, ..Default::default() };
     let fit = greedy::fit(&Problem::new(context, &task, &batch), &settings)?;
 
     let mut root = Sum { intercept: fit.units.offset, ..Sum::default() };

@@ -62,3 +62,10 @@ pub const UNSEEN_ROWS: usize = 128;
 pub const UPPER_SIZE: (f64, f64) = (0.9, 1.62);
 /// Held-out rows of one kind, with seen levels or with unseen ones, speak for it from this many.
 pub const LEAST_OF_A_KIND: usize = 40;
+
+/// The degrees of freedom miss the function's bias, so they count this many times.
+pub const ESTIMATION_ALLOWANCE: f64 = 1.5;
+/// The fewest degrees of freedom that a fit is taken to have.
+pub const LEAST_FREEDOM: f64 = 4.0;
+/// Rows are clean if the function's error is above this share of the held-out risk.
+pub const CLEAN_SHARE: f64 = 0.7;

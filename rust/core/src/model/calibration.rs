@@ -39,41 +39,16 @@ pub struct Calibration {
 }
 
 impl Calibration {
-    /// The residual that leaves `share` of all `y` below it: minus infinity among the zeros.
-    fn among_zeros(&self, zeros: Zeros, prediction: f64, scale: f64, share: f64) -> f64 {
-        match 1.0 - (1.0 - share) / zeros.positive(prediction) {
-            ..=0.0 => f64::NEG_INFINITY,
-            share => zeros.lift(prediction) + scale * self.quantiles.below(share),
-        }
-    }
-
-    /// What to add to each prediction of `sum` for the two ends of its interval.
-    pub fn offsets(
-        &self,
+    /// The errors to expect of `sum` on some rows.
+    pub fn spread<'a>(
+        &'a self,
         sum: &Sum,
-        x: &Mat<f64>,
-        predictions: &[f64],
-        level: f64,
-    ) -> Result<Vec<(f64, f64)>> {
-        let usual = self.quantiles.tails(level);
-        let later = self.later.as_ref().map(|later| later.tails(x, level, usual));
+        x: &'a Mat<f64>,
+        predictions: &'a [f64],
+    ) -> Result<Spread<'a>> {
+        let scales = self.noise.values(x, predictions)?;
         let variances = self.uncertainty.variances(sum, x);
-        // The quantile of a logistic distribution of variance one.
-        let logistic = ((1.0 + level) / (1.0 - level)).ln() / 1.814;
-        let offset = |(i, scale): (usize, f64)| {
-            let (lower, upper) = later.as_ref().map_or(usual, |tails| tails[i]);
-            let widen =
-                |tail: f64| ((tail * scale).powi(2) + logistic * logistic * variances[i]).sqrt();
-            let (lower, upper) = (-widen(lower), widen(upper));
-            let Some(zeros) = self.noise.zeros else { return (lower, upper) };
-            // The zeros move each end, which keeps what was added to the usual noise.
-            let moved = |share| self.among_zeros(zeros, predictions[i], scale, share);
-            (
-                moved(0.5 - 0.5 * level) + (lower - scale * usual.0),
-                moved(0.5 + 0.5 * level) + (upper - scale * usual.1),
-            )
-        };
-        Ok(self.noise.values(x, predictions)?.into_iter().enumerate().map(offset).collect())
+        Ok(Spread { calibration: self, x, predictions, scales, variances })
     }
 
     pub(super) fn validate(&self, columns: usize) -> Result<()> {
@@ -84,5 +59,53 @@ impl Calibration {
         );
         self.noise.root.validate(columns + 1)?;
         self.uncertainty.validate(columns)
+    }
+}
+
+/// The distribution of the error at each of some rows.
+pub struct Spread<'a> {
+    calibration: &'a Calibration,
+    x: &'a Mat<f64>,
+    predictions: &'a [f64],
+    /// Of the noise.
+    pub scales: Vec<f64>,
+    /// Of the function, beyond what held-out rows showed.
+    pub variances: Vec<f64>,
+}
+
+impl Spread<'_> {
+    /// Each row's central range of probability `level`, in units of its noise.
+    pub fn tails(&self, level: f64) -> Vec<(f64, f64)> {
+        let usual = self.calibration.quantiles.tails(level);
+        match &self.calibration.later {
+            Some(later) => later.tails(self.x, level, usual),
+            None => vec![usual; self.scales.len()],
+        }
+    }
+
+    /// The usual error of row `i` that leaves `share` below it: minus infinity among the zeros.
+    fn usual(&self, i: usize, share: f64) -> f64 {
+        let Calibration { noise, quantiles, .. } = self.calibration;
+        let Some(zeros) = noise.zeros else { return self.scales[i] * quantiles.below(share) };
+        match 1.0 - (1.0 - share) / zeros.positive(self.predictions[i]) {
+            ..=0.0 => f64::NEG_INFINITY,
+            share => zeros.lift(self.predictions[i]) + self.scales[i] * quantiles.below(share),
+        }
+    }
+
+    /// Each row's error that leaves `share` below it: the usual one, moved outwards by as much as
+    /// a later date and the function's variance widen that side.
+    pub fn quantiles(&self, share: f64) -> Vec<f64> {
+        let level = (2.0 * share - 1.0).abs();
+        let side = |tails: (f64, f64)| if share < 0.5 { -tails.0 } else { tails.1 };
+        let outwards = if share == 0.5 { 0.0 } else { (share - 0.5).signum() };
+        let usual = side(self.calibration.quantiles.tails(level));
+        // The quantile of a logistic distribution of variance one.
+        let logistic = (share / (1.0 - share)).ln() / 1.814;
+        let quantile = |(i, tails): (usize, (f64, f64))| {
+            let widened = (side(tails) * self.scales[i]).hypot(logistic * self.variances[i].sqrt());
+            self.usual(i, share) + outwards * (widened - usual * self.scales[i])
+        };
+        self.tails(level).into_iter().enumerate().map(quantile).collect()
     }
 }

@@ -1,11 +1,13 @@
 //! The fitted thing: plain arrays that predict and differentiate.
 
 mod calibration;
+mod distribution;
 mod joint;
 mod later;
 mod link;
 mod occupancy;
 mod part;
+mod process;
 mod quantiles;
 mod support;
 mod uncertainty;
@@ -20,15 +22,16 @@ pub use later::Later;
 pub use link::Link;
 pub use occupancy::{Cells, MOST_CELLS, Occupancy};
 pub use part::{Part, Sum, Terms};
+pub use process::Process;
 pub use quantiles::Quantiles;
 pub use support::{Support, Variogram};
-pub use uncertainty::{Uncertainty, Unseen, is_known, known_levels};
+pub use uncertainty::{Estimation, Uncertainty, Unseen, is_known, known_levels};
 pub use zeros::Zeros;
 
 use crate::dictionary::fused::BLOCK;
 use crate::runtime::{Context, blocks};
 use crate::table::{Column, Kind, Matrix};
-use crate::{Error, Result, ensure};
+use crate::{Result, ensure};
 
 /// The rows in one parallel task.
 const TASK: usize = 8 * BLOCK;
@@ -115,33 +118,6 @@ impl Model {
     /// The truncated predictions on a block, in standardised units.
     pub fn standardised(&self, x: &Mat<f64>) -> Result<Vec<f64>> {
         Ok(self.sum.values(x)?.into_iter().map(|value| self.truncate(value)).collect())
-    }
-
-    /// Writes the two ends of an interval for each row.
-    pub fn interval(
-        &self,
-        context: &Context,
-        x: Matrix,
-        level: f64,
-        out: &mut [f64],
-    ) -> Result<()> {
-        ensure!(level > 0.0 && level < 1.0, "level must lie strictly between 0 and 1, not {level}");
-        let Some(calibration) = &self.calibration else {
-            return Err(Error::Invalid("this fit held no rows out, so it has no intervals".into()));
-        };
-        self.fill(context, x, (out, 2), |block, out| {
-            let raw = self.sum.values(block)?;
-            let values: Vec<f64> = raw.iter().map(|&value| self.truncate(value)).collect();
-            let offsets = calibration.offsets(&self.sum, block, &values, level)?;
-            for (i, (out, (lower, upper))) in out.chunks_mut(2).zip(offsets).enumerate() {
-                // Rounding must not move an end off a bound that the prediction lies on.
-                let is_zero = lower == f64::NEG_INFINITY && calibration.noise.zeros.is_some();
-                let lower = if is_zero { 0.0 } else { self.clip(values[i] + lower) };
-                out[0] = lower.min(self.clip(raw[i]));
-                out[1] = self.clip(values[i] + upper).max(self.clip(raw[i]));
-            }
-            Ok(())
-        })
     }
 
     /// Writes one prediction a row.

@@ -1,9 +1,8 @@
-//! What is not known of the function at a row, beyond what held-out rows showed. It is zero among
-//! the training rows, and in standardised units.
+//! What is not known of the function at a row, in standardised units.
 
 use faer::Mat;
 
-use super::{Sum, Support};
+use super::{Process, Sum, Support};
 use crate::encode::Transform;
 use crate::{Result, ensure};
 
@@ -16,8 +15,28 @@ pub struct Unseen {
     pub variance: f64,
 }
 
+/// The function's error among the training rows. Held-out residuals include it.
+#[derive(Clone, Debug)]
+pub struct Estimation {
+    /// Its variance over the square of the noise's scale.
+    pub share: f64,
+    /// Takes the place of `share`.
+    pub process: Option<Process>,
+}
+
+impl Estimation {
+    pub fn variances(&self, x: &Mat<f64>, scales: &[f64]) -> Result<Vec<f64>> {
+        match &self.process {
+            Some(process) => process.variances(x),
+            None => Ok(scales.iter().map(|scale| self.share * scale * scale).collect()),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Uncertainty {
+    /// Files of version 1 have none.
+    pub estimation: Option<Estimation>,
     pub support: Option<Support>,
     pub unseen: Vec<Unseen>,
 }
@@ -37,7 +56,8 @@ pub fn is_known(levels: &[f64], code: f64) -> bool {
 }
 
 impl Uncertainty {
-    /// The variance of the error of `sum` at each row.
+    /// The variance of the error of `sum` at each row, beyond what held-out rows showed. It is zero
+    /// among the training rows.
     pub fn variances(&self, sum: &Sum, x: &Mat<f64>) -> Vec<f64> {
         let mut variances = match &self.support {
             Some(support) => support.deviations(x).iter().map(|each| each * each).collect(),
@@ -59,6 +79,10 @@ impl Uncertainty {
     pub(super) fn validate(&self, columns: usize) -> Result<()> {
         let sound = |unseen: &Unseen| unseen.column < columns && unseen.variance >= 0.0;
         ensure!(self.unseen.iter().all(sound), "the calibration is malformed");
+        if let Some(Estimation { share, process }) = &self.estimation {
+            ensure!(*share >= 0.0, "the calibration is malformed");
+            process.iter().try_for_each(|process| process.validate(columns))?;
+        }
         self.support.iter().try_for_each(|support| support.validate(columns))
     }
 }

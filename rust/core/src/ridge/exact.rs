@@ -7,6 +7,7 @@ use super::tuning::{MOST_JITTER, MOST_RAISES, RAISE};
 use crate::dictionary::kernel::KernelSum;
 use crate::gp::evidence::{Posterior, Prior};
 use crate::linalg::{Cholesky, add_outer, apply, with_jitter};
+use crate::model::Process;
 use crate::passes::kernel_sums::{KernelInputs, Rows};
 use crate::problem::Problem;
 use crate::runtime::Context;
@@ -59,6 +60,7 @@ pub(super) fn solve(
 ) -> Result<Solution> {
     let (context, sample) = (problem.context, problem.sample()?);
     let rows = inputs.sampled(sample, sample.rows());
+    let scorer = problem.scorer()?;
     let under = |mut prior: Prior| -> Result<Solution> {
         let posterior = condition(context, &mut prior, &rows)?;
         let literal = inputs.linear.is_none();
@@ -68,11 +70,18 @@ pub(super) fn solve(
         let trend = apply(rows.basis.transpose(), &dual).iter().map(|b| b * prior.trend).collect();
         let fitted = |i: usize| rows.y[i] - prior.noise * dual[i] / rows.weights[i];
         let risk = rows.risk(&(0..rows.count()).map(fitted).collect::<Vec<_>>());
+        let process = (!literal && prior.kernel.family.is_radial()).then(|| {
+            let noises = rows.weights.iter().map(|weight| prior.noise / weight).collect();
+            let amplitude = dot(&rows.y, &dual).max(0.0) / rows.count() as f64;
+            let mut encoder = inputs.encoder.clone();
+            encoder.forget_folds();
+            let process = Process::new(encoder, atoms.clone(), noises, prior.trend, amplitude);
+            (process, scorer.risk(&held_out))
+        });
         let terms = KernelSum { atoms, coefficients: dual };
-        Ok(Solution { terms, trend, noise: prior.noise, risk, held_out, passes: 0 })
+        Ok(Solution { terms, trend, noise: prior.noise, risk, held_out, process, passes: 0 })
     };
     context.report("solving", 0, 1);
-    let scorer = problem.scorer()?;
     context.install(|| {
         let mut best = under(prior.clone())?;
         for _ in (0..MOST_RAISES).filter(|_| tune && !sample.folds.is_random()) {

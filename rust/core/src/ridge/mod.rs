@@ -18,7 +18,7 @@ use serde_json::json;
 use self::tuning::{CENTRES, MOST_CENTRES, MOST_STRETCH, SAMPLE};
 use crate::dictionary::kernel::{Family, KernelSum, Spec};
 use crate::gp::evidence::Prior;
-use crate::model::Terms;
+use crate::model::{Process, Terms};
 use crate::passes::kernel_sums::KernelInputs;
 use crate::problem::{Fit, Problem};
 use crate::selection::{Path, Stop};
@@ -56,6 +56,8 @@ struct Solution {
     risk: f64,
     /// Empty for a literal fit.
     held_out: HeldOut,
+    /// The posterior and its held-out risk, if every row is a centre.
+    process: Option<(Process, f64)>,
     /// Over all rows, after the one that draws the sample.
     passes: usize,
 }
@@ -119,7 +121,10 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         found.risk = sample.squared_error(&sample.predict(problem.context, &sum, sample.rows())?);
     }
 
-    let Solution { terms, trend, noise, risk, mut held_out, passes } = found;
+    let Solution { terms, trend, noise, risk, mut held_out, process, passes } = found;
+    if let Some(process) = process.filter(|_| !terms.coefficients.is_empty()) {
+        problem.process.get_or_init(|| process);
+    }
     if spec.is_none_or(Spec::is_open) && !terms.coefficients.is_empty() {
         // The widths were fitted to the rows that are left out, which hides about one row's error
         // for each (Akaike, 1974).

@@ -221,5 +221,5 @@ pub(super) fn solve(
     let risk = rows.risk(&equations.predict(&rows, &coefficients)?);
     let trend = coefficients.split_off(equations.atoms.size());
     let terms = KernelSum { atoms: equations.atoms, coefficients };
-    Ok(Solution { terms, trend, noise, risk, held_out, passes })
+    Ok(Solution { terms, trend, noise, risk, held_out, process: None, passes })
 }

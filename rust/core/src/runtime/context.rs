@@ -20,6 +20,8 @@ pub struct Progress {
     pub done: usize,
     /// An upper bound on `done`; a stage may end early.
     pub total: usize,
+    /// The least held-out error so far, in the units of `y` on the link's scale.
+    pub error: Option<f64>,
 }
 
 /// Called on the calling thread every few hundredths of a second, with any news. An error stops
@@ -29,6 +31,7 @@ pub type Watcher = dyn Fn(Option<Progress>) -> Result<()> + Sync;
 struct Watch {
     polled: Instant,
     news: Option<Progress>,
+    error: Option<f64>,
     failure: Option<Error>,
 }
 
@@ -53,7 +56,12 @@ impl<'a> Context<'a> {
             caller: thread::current().id(),
             watcher,
             cancelled: AtomicBool::new(false),
-            watch: Mutex::new(Watch { polled: Instant::now(), news: None, failure: None }),
+            watch: Mutex::new(Watch {
+                polled: Instant::now(),
+                news: None,
+                error: None,
+                failure: None,
+            }),
         }
     }
 
@@ -72,7 +80,13 @@ impl<'a> Context<'a> {
 
     /// Records progress, for the watcher's next call.
     pub fn report(&self, stage: &'static str, done: usize, total: usize) {
-        self.watch().news = Some(Progress { stage, done, total });
+        let mut watch = self.watch();
+        watch.news = Some(Progress { stage, done, total, error: watch.error });
+    }
+
+    /// Records a held-out error, for the reports that follow.
+    pub fn report_error(&self, error: f64) {
+        self.watch().error = Some(error);
     }
 
     fn poll(&self) {
