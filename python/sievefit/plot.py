@@ -8,6 +8,7 @@ import numpy as np
 from sievefit._estimators.base import BaseRegressor
 from sievefit._explain.canvas import LINE, panels, short, text
 from sievefit._explain.contribution_plots import contributions, waterfall
+from sievefit._explain.cycles import UNITS
 from sievefit._explain.effects import Effect, shown
 from sievefit._tables.training import targets
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["contributions", "effects", "residuals", "risk_path", "surface", "waterfall"]
+__all__ = ["contributions", "cycles", "effects", "residuals", "risk_path", "surface", "waterfall"]
 
 # A number with no more values than this is drawn as points.
 _POINTS = 3
@@ -123,6 +124,32 @@ def effects(
     if ax is None and found[0].band is not None:
         caption = f"Mean prediction, with its {level:.0%} uncertainty shaded"
         figure.suptitle(caption, fontsize="medium")
+    return figure
+
+
+def cycles(
+    model: BaseRegressor,
+    X: Any,
+    column: int | str,
+    cycles: Sequence[str] = ("day", "week", "year"),
+    *,
+    level: float = 0.9,
+    output: int = 0,
+    ax: Any = None,
+) -> "Figure":
+    """A date's `effect` through each of its cycles, but for those in which X has one value."""
+    found = {
+        each: model.effect(X, column, cycle=each, level=level, output=output) for each in cycles
+    }
+    found = {each: effect for each, effect in found.items() if len(effect.mean) > 1} or found
+    figure, all_axes = panels(len(found), ax)
+    for axes, (cycle, effect) in zip(all_axes, found.items(), strict=False):
+        values = [day[:3] for day in effect.values[0]] if cycle == "week" else effect.values[0]
+        if effect.band is not None:
+            axes.fill_between(values, *effect.band.T, alpha=0.2, linewidth=0)
+        axes.plot(values, effect.mean)
+        axes.set_xlabel(f"{short(effect.columns[0])}: {UNITS[cycle]}")
+        axes.set_ylabel(short(model._state.outputs[output]))
     return figure
 
 

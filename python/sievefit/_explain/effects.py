@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sievefit import _checks
-from sievefit._explain import labels
+from sievefit._explain import cycles, labels
 from sievefit._files.fitted import Fitted
 from sievefit._tables.reading import Reading
 from sievefit._tables.values import Codes, Floats
@@ -68,6 +68,7 @@ def effect(
     level: float | None,
     output: int,
     n_jobs: int | None,
+    cycle: str | None = None,
 ) -> Effect:
     codes = Codes()
     x = fitted.columns.matrix(X, "the model", codes)
@@ -77,19 +78,32 @@ def effect(
     if len(places) not in (1, 2):
         raise ValueError(f"an effect is of one column or two, not {len(places)}")
     points = _checks.integer("points", points, 2, 1000)
-    grids, values = zip(*(_grid(fitted, x, k, points, codes) for k in places), strict=True)
+    grids, values = map(
+        list, zip(*(_grid(fitted, x, k, points, codes) for k in places), strict=True)
+    )
+    if cycle is not None:
+        x = x[~np.isnan(x[:, places[0]])]
+    # Every n-th row of a series could fall on the same hour or weekday.
+    picked = np.random.default_rng(0).choice(len(x), min(len(x), _ROWS), replace=False)
+    rows = np.array(x[np.sort(picked)], dtype=np.float64)
+    targets = [np.flatnonzero(np.equal(fitted.columns.sources, k)) for k in places]
+    if cycle is not None:
+        reading = fitted.columns.readings[places[0]]
+        values[0], dates = cycles.sweep(reading, rows[:, places[0]], cycle, points)
+        grids[0], targets[0] = dates[:, :, None], targets[0][:1]
     shape = tuple(map(len, grids))
-    rows = np.array(x[:: -(-len(x) // _ROWS)], dtype=np.float64)
     if level is not None and not 0 < level < 1:
         raise ValueError(f"level must lie strictly between 0 and 1, not {level}")
     banded = level is not None and model.has_deviations
     mean, band = np.empty(shape), np.empty((*shape, 2))
     for at in np.ndindex(shape):
-        for k, grid, i in zip(places, grids, at, strict=True):
-            rows[:, np.equal(fitted.columns.sources, k)] = grid[i]
+        for target, grid, i in zip(targets, grids, at, strict=True):
+            rows[:, target] = grid[i]
         mean[at] = model.predict(rows, n_jobs).mean()
         if level is not None and banded:
-            reach = NormalDist().inv_cdf(0.5 + level / 2) * np.median(model.deviations(rows[::_SPARSER], n_jobs))
+            reach = NormalDist().inv_cdf(0.5 + level / 2) * np.median(
+                model.deviations(rows[::_SPARSER], n_jobs)
+            )
             band[at] = mean[at] - reach, mean[at] + reach
     names = [fitted.columns.names[k] for k in places]
-    return Effect(names, list(values), mean, band if banded else None)
+    return Effect(names, values, mean, band if banded else None)

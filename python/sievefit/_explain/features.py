@@ -17,6 +17,7 @@ Shape: TypeAlias = Literal["bump", "gate", "ridge"]
 _NAMED = 4
 # The usual values of a feature of unit variance.
 _STANDARD = np.linspace(-1.5, 1.5, 13)[:, None]
+_TURNS = np.arange(720) / 720
 _FLAG = np.array([[0.0], [1.0]])
 
 
@@ -110,16 +111,45 @@ def _missing(name: str) -> Input:
 
 
 def _circle(reading: Reading, period: float) -> Input:
-    turns = np.arange(240) / 240
-    z = np.column_stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
-    of_period = f"(period {labels.span(reading, period)})"
+    z = np.column_stack([np.cos(2 * np.pi * _TURNS), np.sin(2 * np.pi * _TURNS)])
 
     def phrase(shape: Shape, axes: Axes) -> str:
-        peak = float(turns[axes.strengths(shape, z).argmax()]) * period
-        return f"{reading.name} near {labels.span(reading, peak)} {of_period}"
+        peak = float(_TURNS[axes.strengths(shape, z).argmax()]) * period
+        return f"{reading.name} near {labels.phase(reading, peak, period)}"
 
+    of_period = f"(period {labels.span(reading, period)})"
     names = [f"{kind}({reading.name}) {of_period}" for kind in ("cos", "sin")]
     return Input(reading.name, names, phrase, z)
+
+
+def _position(reading: Reading, label: str, z: Reals, place: Callable[[int], str]) -> Input:
+    """A feature that rises through a cycle. `place` names each of its values `z`."""
+
+    def phrase(shape: Shape, axes: Axes) -> str:
+        high = np.flatnonzero(axes.strengths(shape, z[:, None]) >= 0.5)
+        if len(high) in (0, len(z)):
+            return f"any {label}"
+        ends = dict.fromkeys([place(int(high[0])), place(int(high[-1]))])
+        return f"{reading.name} in {' to '.join(ends)}"
+
+    return Input(reading.name, [label], phrase, z[:, None])
+
+
+def _cycle(reading: Reading, cycle: view.Cycle) -> Input:
+    shape, name = cycle["shape"], reading.name
+    if shape == "weekday":
+        return _position(
+            reading, f"weekday({name})", np.arange(-3, 4) / 2, labels.WEEKDAYS.__getitem__
+        )
+    if shape != "day_of_year" and "wave" in shape:
+        return _circle(reading, shape["wave"])
+    period = labels.YEAR if shape == "day_of_year" else shape["position"]
+    known = (
+        {labels.DAY: "time of day", labels.YEAR: "time of year"} if reading.holds == "date" else {}
+    )
+    label = f"{known.get(period, f'phase in {labels.span(reading, period)}')}({name})"
+    z = (_TURNS - 0.5) * np.sqrt(12)
+    return _position(reading, label, z, lambda k: labels.phase(reading, _TURNS[k] * period, period))
 
 
 def _levels(reading: Reading, levels: view.Levels) -> Input:
@@ -156,4 +186,6 @@ def described(reading: Reading, transform: view.Transform) -> Input:
         return _numeric(reading, _curve(transform["spline"]))
     if "circle" in transform:
         return _circle(reading, transform["circle"]["period"])
+    if "cycle" in transform:
+        return _cycle(reading, transform["cycle"])
     return _levels(reading, transform["levels"])

@@ -1,5 +1,6 @@
 """The core's numbers as the user would write them."""
 
+import datetime
 import math
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from sievefit._tables.reading import Reading
 
 DAY = 86_400
+YEAR = 365.2425 * DAY
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 
 def level(reading: Reading, code: float) -> str:
@@ -41,6 +44,16 @@ def value(reading: Reading, x: float) -> str:
             return text[-8:]
         return f"{text} UTC" if reading.zone else text.removesuffix(" 00:00:00")
     return span(reading, x) if reading.holds == "duration" else number(x, 4)
+
+
+def phase(reading: Reading, x: float, period: float) -> str:
+    """The place that is `x` into a cycle. A year's is a day of a leap year."""
+    if reading.holds == "date" and period == DAY:
+        return f"{datetime.datetime.min + datetime.timedelta(seconds=round(x)):%H:%M}"
+    if reading.holds == "date" and period == YEAR:
+        day = datetime.date(2000, 1, 1) + datetime.timedelta(days=366 * x / period)
+        return f"{day.day} {day:%b}"
+    return f"{span(reading, x)} (period {span(reading, period)})"
 
 
 def cell(reading: Reading, codes: list[float]) -> str:

@@ -24,6 +24,13 @@ class Circle(TypedDict):
     period: float
 
 
+class Cycle(TypedDict):
+    shape: Literal["weekday", "day_of_year"] | dict[Literal["wave", "position"], float]
+    changes: Reals
+    offsets: Reals
+    """What the local clock adds to UTC before the first of `changes`, and from each."""
+
+
 class Levels(TypedDict):
     codes: Reals
     width: int
@@ -36,6 +43,7 @@ class Levels(TypedDict):
 class Transforms(TypedDict, total=False):
     spline: Spline
     circle: Circle
+    cycle: Cycle
     levels: Levels
 
 
@@ -124,9 +132,20 @@ class Part(TypedDict):
     terms: Terms
 
 
+class Forecast(TypedDict):
+    column: int
+    after: float
+    references: Reals
+    horizons: Reals
+    weights: Reals
+    """A row for each reference, with its weight at each horizon."""
+    drifts: Reals
+
+
 class Sum(TypedDict):
     intercept: float
     parts: list[Part]
+    forecast: Forecast | None
 
 
 class Column(TypedDict):

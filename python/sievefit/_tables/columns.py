@@ -95,6 +95,11 @@ class Columns:
         pairs = zip(self.sources, kinds, strict=True)
         return [{"name": self.names[k], "kind": kind} for k, kind in pairs]
 
+    def with_clocks(self) -> list[dict[str, Any]]:
+        """The core's columns, with what a fit needs for their cycles."""
+        pairs = zip(self.described(), self.sources, strict=True)
+        return [column | {"clock": self.readings[k].clock} for column, k in pairs]
+
     def index(self, column: Any, where: str) -> int:
         """The position of a column that is given by position, or else by its label."""
         whole = isinstance(column, int | np.integer) and not isinstance(column, bool)

@@ -1,8 +1,9 @@
 """From the rows of a fit, and the user's say, to the reading of every column."""
 
-from collections.abc import Iterable, Mapping
+import datetime
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,13 +13,16 @@ from sievefit._tables.containers import Table
 from sievefit._tables.reading import Reading
 from sievefit._tables.tally import Tally, decide, with_levels
 
+Period: TypeAlias = float | datetime.timedelta | np.timedelta64
+Periodic: TypeAlias = Mapping[Any, Period | Sequence[Period]] | None
+
 
 @dataclass(frozen=True)
 class Wishes:
     """What an estimator says about its columns."""
 
     categorical: Iterable[Any] | None = None
-    periodic: Mapping[Any, float] | None = None
+    periodic: Periodic = None
     numbers_only: str | None = None
     """Who it is that takes no categories, such as "a literal fit"."""
 
@@ -52,13 +56,34 @@ def _declared(columns: Columns, categorical: Iterable[Any] | None) -> set[int]:
     return {columns.index(column, "categorical_features") for column in chosen}
 
 
-def _periods(columns: Columns, periodic: Mapping[Any, float] | None) -> dict[int, float]:
+def _periods(columns: Columns, periodic: Periodic) -> dict[int, Any]:
     if not isinstance(periodic, Mapping | None):
         raise TypeError(f"periodic must map columns to periods, not {periodic!r}")
-    return {
-        columns.index(column, "periodic"): _checks.positive(f"the period of {column!r}", period)
-        for column, period in (periodic or {}).items()
-    }
+    return {columns.index(column, "periodic"): each for column, each in (periodic or {}).items()}
+
+
+def _length(reading: Reading, period: Any) -> float:
+    """A period in the units of the core's column."""
+    name = f"the period of {reading.name!r}"
+    if isinstance(period, datetime.timedelta | np.timedelta64):
+        if reading.holds == "number" and not reading.empty:
+            raise TypeError(f"{name} is a timedelta, but that column holds plain numbers")
+        if isinstance(period, np.timedelta64):
+            period = np.timedelta64(period).astype("m8[us]") / np.timedelta64(1, "s")
+        else:
+            period = period.total_seconds()
+    return _checks.positive(name, period)
+
+
+def _with_periods(reading: Reading, stated: Any, raw_reader: str | None) -> Reading:
+    """One period wraps a number round a circle. Those of a date, or in a list, add to its trend."""
+    is_list = isinstance(stated, list | tuple) or np.ndim(stated) == 1
+    periods = tuple(dict.fromkeys(_length(reading, p) for p in (stated if is_list else [stated])))
+    if raw_reader is None and (is_list or reading.holds == "date"):
+        return replace(reading, cycles=periods)
+    if len(periods) != 1:
+        raise ValueError(f"{raw_reader} takes one period for {reading.name!r}, not {len(periods)}")
+    return replace(reading, period=periods[0])
 
 
 class Learner:
@@ -92,7 +117,9 @@ class Learner:
             reading = Reading(name)
         if reading.use == "both" and self._numbers_only:
             reading = replace(reading, use="value", verbatim=False)
-        return replace(reading, period=self._periods[k]) if k in self._periods else reading
+        if k in self._periods:
+            reading = _with_periods(reading, self._periods[k], self._numbers_only)
+        return reading
 
     def _decide(self, tallies: list[Tally], final: bool) -> Columns:
         readings = [self._reading(k, tally, final) for k, tally in enumerate(tallies)]

@@ -21,6 +21,7 @@ from sievefit._tables.values import (
     zone_of,
 )
 from sievefit._tables.vectors import Distinct, Typed, Vector
+from sievefit._tables.zones import offsets_of
 
 Kind: TypeAlias = str | dict[str, float]
 """As the core reads it: "number", "time", "category" or {"periodic": period}."""
@@ -55,6 +56,9 @@ class Reading:
     use: Use = "value"
     """What the core gets: the number or seconds, the code of the level, or a column of each."""
     period: float | None = None
+    """The length of the circle that its values lie on."""
+    cycles: tuple[float, ...] = ()
+    """The stated periods that add to its trend."""
     zone: str | None = None
     """The time zone of its dates, and so of later dates that state none. None is for naive dates,
     which count as UTC; dates with differing zones or offsets give `SEVERAL_ZONES`."""
@@ -85,6 +89,11 @@ class Reading:
         if self.period is not None:
             return {"periodic": self.period}
         return "time" if self.holds == "date" else "number"
+
+    @property
+    def clock(self) -> dict[str, Any]:
+        """The core's `Clock`."""
+        return {"periods": list(self.cycles), "zone": offsets_of(self.zone)._asdict()}
 
     @cached_property
     def exact_codes(self) -> dict[str, float]:
@@ -224,7 +233,7 @@ class Reading:
         if self.use == "levels":
             return levels
         notes = [self.zone] if self.zone else []
-        notes += [] if self.period is None else [f"period {self.period:g}"]
+        notes += [f"period {each:g}" for each in (self.period, *self.cycles) if each is not None]
         words = WORDS[self.holds] + (f" ({', '.join(notes)})" if notes else "")
         words += " from text" * self.text
         return f"{words}, and {levels}" if self.use == "both" and self.levels else words
@@ -236,7 +245,7 @@ class Reading:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any], levels: Mapping[float, str]) -> Self:
-        reading = cls(**stored, levels=levels)
+        reading = cls(**stored | {"cycles": tuple(stored.get("cycles", ()))}, levels=levels)
         if reading.holds not in get_args(Holds) or reading.use not in get_args(Use):
             raise ValueError(f"column {reading.name!r} has an unknown reading")
         return reading

@@ -29,9 +29,54 @@ pub struct Column {
     pub clock: Clock,
 }
 
-/// What a date column's cycles need.
+/// What a column's cycles need.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Clock {}
+#[serde(default)]
+pub struct Clock {
+    /// Of the cycles that the user states. They add to the column's trend.
+    pub periods: Vec<f64>,
+    pub zone: Zone,
+}
+
+/// What a local clock adds to seconds in UTC.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Zone {
+    /// The moments at which that changes, rising.
+    pub changes: Vec<f64>,
+    /// Before the first change, and from each.
+    pub offsets: Vec<f64>,
+}
+
+impl Default for Zone {
+    fn default() -> Self {
+        Self { changes: Vec::new(), offsets: vec![0.0] }
+    }
+}
+
+impl Zone {
+    #[inline(always)]
+    fn place(&self, seconds: f64) -> usize {
+        self.changes.partition_point(|&change| change <= seconds)
+    }
+
+    #[inline(always)]
+    pub fn local(&self, seconds: f64) -> f64 {
+        seconds + self.offsets[self.place(seconds)]
+    }
+
+    /// The same zone with only the changes in a range.
+    pub fn between(&self, from: f64, to: f64) -> Self {
+        let (first, end) = (self.place(from), self.place(to));
+        Self {
+            changes: self.changes[first..end].to_vec(),
+            offsets: self.offsets[first..=end].to_vec(),
+        }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.offsets.len() == self.changes.len() + 1 && self.changes.is_sorted()
+    }
+}
 
 impl Column {
     pub fn new(name: impl Into<String>, kind: Kind) -> Self {

@@ -1,6 +1,7 @@
 //! The fitted encoder: from a table's columns to features of unit scale, with derivatives.
 
 mod backfit;
+pub mod cycle;
 mod levels;
 mod range;
 mod spline;
@@ -9,6 +10,7 @@ mod warp;
 use faer::{Mat, MatMut, MatRef};
 use serde::{Deserialize, Serialize};
 
+pub use cycle::Cycle;
 pub use levels::Levels;
 pub use spline::{Spline, Warp, unit_for};
 
@@ -33,6 +35,8 @@ pub enum Transform {
     Missing,
     /// The cosine and sine of 2 pi x / period, both zero for NaN.
     Circle { period: f64 },
+    /// Where a date is in its day, its week, its year or a stated period.
+    Cycle(Cycle),
     /// A row of features for each level of a category.
     Levels(Levels),
 }
@@ -66,7 +70,7 @@ pub struct Examples<'a> {
     pub ranges: &'a [(f64, f64)],
 }
 
-/// The feature of a numeric column, and the indicators of its wild values.
+/// The feature of a numeric column, the indicators of its wild values, and its cycles.
 fn splines(column: usize, examples: Examples, warp: Warp) -> Vec<Transform> {
     let x = examples.x.col_as_slice(column);
     let mut sorted: Vec<f64> = x.iter().copied().filter(|v| !v.is_nan()).take(KNOT_ROWS).collect();
@@ -77,7 +81,9 @@ fn splines(column: usize, examples: Examples, warp: Warp) -> Vec<Transform> {
     let range = range::followed(x, &sorted, examples.ranges[column], examples, warp);
     let Some(spline) = Spline::learn(&sorted, x.len(), range, warp) else { return Vec::new() };
     let indicators = spline.indicators(x);
-    [spline].into_iter().chain(indicators).map(Transform::Spline).collect()
+    let cycles = Cycle::learn(&examples.columns[column], &sorted, range);
+    let splines = [spline].into_iter().chain(indicators).map(Transform::Spline);
+    splines.chain(cycles.into_iter().map(Transform::Cycle)).collect()
 }
 
 fn angle(x: f64, period: f64) -> f64 {
@@ -102,6 +108,7 @@ fn write(inputs: &[Input], x: MatRef<f64>, folds: Option<&[u8]>, mut z: MatMut<f
                     (own[(i, 1)], own[(i, 0)]) = angle(x, *period).sin_cos();
                 }
             }
+            Transform::Cycle(cycle) => cycle.apply(values, own),
             Transform::Levels(levels) => levels.apply(values, folds, own),
         }
     }
@@ -112,6 +119,7 @@ impl Transform {
         match self {
             Self::Identity | Self::Spline(_) | Self::Missing => 1,
             Self::Circle { .. } => 2,
+            Self::Cycle(cycle) => cycle.width(),
             Self::Levels(levels) => levels.width,
         }
     }
@@ -205,6 +213,21 @@ impl Encoder {
         Ok(z)
     }
 
+    /// Moves the features of a clock in `z` to `date`, but for its cycles. Returns those that it set.
+    pub fn set_back(&self, z: &mut Mat<f64>, column: usize, date: f64) -> Vec<usize> {
+        let (mut at, mut set) = (0, Vec::new());
+        for input in &self.inputs {
+            if let (true, Transform::Spline(spline)) = (input.column == column, &input.transform) {
+                let mut feature = [0.0];
+                spline.apply(&[date], &mut feature);
+                z.col_as_slice_mut(at).fill(feature[0]);
+                set.push(at);
+            }
+            at += input.transform.width();
+        }
+        set
+    }
+
     /// The chain rule: adds to `by_column` the gradient in `x`, given the gradient in the features.
     pub fn pull_back(&self, x: &Mat<f64>, by_feature: &Mat<f64>, by_column: &mut Mat<f64>) {
         let mut at = 0;
@@ -218,6 +241,7 @@ impl Encoder {
                         let turn = by_feature[(i, at + 1)] * cos - by_feature[(i, at)] * sin;
                         turn * std::f64::consts::TAU / period
                     }
+                    Transform::Cycle(cycle) => cycle.pull_back(x, |k| by_feature[(i, at + k)]),
                     Transform::Missing | Transform::Levels(_) => 0.0,
                 };
             }
@@ -241,6 +265,7 @@ impl Encoder {
                 Transform::Identity | Transform::Missing => true,
                 Transform::Spline(spline) => spline.is_sound(),
                 Transform::Circle { period } => *period > 0.0,
+                Transform::Cycle(cycle) => cycle.is_sound(),
                 Transform::Levels(levels) => levels.is_sound(),
             };
             ensure!(sound && *column < columns, "the encoding of column {column} is malformed");

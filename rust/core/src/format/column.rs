@@ -21,6 +21,7 @@ enum Kind {
 }
 
 impl Column {
+    /// Only a fit reads the clock: each cycle keeps what it needs of it.
     pub fn store(table::Column { name, kind, clock: _ }: &table::Column) -> Self {
         let kind = match *kind {
             table::Kind::Number => Kind::Number,

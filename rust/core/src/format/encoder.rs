@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::array;
-use crate::encode;
+use crate::encode::{self, cycle};
+use crate::table::Zone;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +35,13 @@ enum Transform {
     Circle {
         period: f64,
     },
+    Cycle {
+        shape: Shape,
+        #[serde(serialize_with = "array")]
+        changes: Vec<f64>,
+        #[serde(serialize_with = "array")]
+        offsets: Vec<f64>,
+    },
     Levels {
         #[serde(serialize_with = "array")]
         codes: Vec<f64>,
@@ -43,6 +51,35 @@ enum Transform {
         #[serde(serialize_with = "array")]
         indicated: Vec<usize>,
     },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Shape {
+    Wave(f64),
+    Position(f64),
+    Weekday,
+    DayOfYear,
+}
+
+impl Shape {
+    fn store(shape: cycle::Shape) -> Self {
+        match shape {
+            cycle::Shape::Wave(period) => Self::Wave(period),
+            cycle::Shape::Position(period) => Self::Position(period),
+            cycle::Shape::Weekday => Self::Weekday,
+            cycle::Shape::DayOfYear => Self::DayOfYear,
+        }
+    }
+
+    fn restore(self) -> cycle::Shape {
+        match self {
+            Self::Wave(period) => cycle::Shape::Wave(period),
+            Self::Position(period) => cycle::Shape::Position(period),
+            Self::Weekday => cycle::Shape::Weekday,
+            Self::DayOfYear => cycle::Shape::DayOfYear,
+        }
+    }
 }
 
 impl Encoder {
@@ -70,6 +107,9 @@ impl Transform {
             }
             encode::Transform::Missing => Self::Missing,
             encode::Transform::Circle { period } => Self::Circle { period },
+            encode::Transform::Cycle(encode::Cycle { shape, zone: Zone { changes, offsets } }) => {
+                Self::Cycle { shape: Shape::store(shape), changes, offsets }
+            }
             encode::Transform::Levels(levels) => {
                 let encode::Levels { codes, width, table, indicated, cross_fitted: _ } = levels;
                 Self::Levels { codes, width, table, indicated }
@@ -85,6 +125,10 @@ impl Transform {
             }
             Self::Missing => encode::Transform::Missing,
             Self::Circle { period } => encode::Transform::Circle { period },
+            Self::Cycle { shape, changes, offsets } => {
+                let zone = Zone { changes, offsets };
+                encode::Transform::Cycle(encode::Cycle { shape: shape.restore(), zone })
+            }
             Self::Levels { codes, width, table, indicated } => {
                 let cross_fitted = Vec::new();
                 let levels = encode::Levels { codes, width, table, indicated, cross_fitted };

@@ -6,6 +6,7 @@ use super::array;
 use super::atoms::Atoms;
 use super::encoder::Encoder;
 use super::kernel::KernelSum;
+use super::later::Forecast;
 use super::local::LocalSums;
 use super::series::Series;
 use crate::{Result, model, terms};
@@ -15,16 +16,26 @@ use crate::{Result, model, terms};
 pub struct Sum {
     intercept: f64,
     parts: Vec<Part>,
+    #[serde(default)]
+    forecast: Option<Forecast>,
 }
 
 impl Sum {
-    pub fn store(model::Sum { intercept, parts }: &model::Sum) -> Self {
-        Self { intercept: *intercept, parts: parts.iter().map(Part::store).collect() }
+    pub fn store(model::Sum { intercept, parts, forecast }: &model::Sum) -> Self {
+        Self {
+            intercept: *intercept,
+            parts: parts.iter().map(Part::store).collect(),
+            forecast: forecast.clone().map(Forecast::store),
+        }
     }
 
     pub fn restore(self) -> Result<model::Sum> {
         let parts = self.parts.into_iter().map(Part::restore).collect::<Result<_>>()?;
-        Ok(model::Sum { intercept: self.intercept, parts })
+        Ok(model::Sum {
+            intercept: self.intercept,
+            parts,
+            forecast: self.forecast.map(Forecast::restore),
+        })
     }
 }
 

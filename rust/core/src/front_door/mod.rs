@@ -11,7 +11,7 @@ use self::tuning::{
     MANY_ROWS, PROBE_COST, PROBE_ROWS, PROBE_TERMS, PROBE_VALUES, RIDGE_ROWS, RIDGE_VALUES,
     SERIES_LEAD,
 };
-use crate::encode::Warp;
+use crate::encode::{Transform, Warp};
 use crate::model::Sum;
 use crate::problem::{Fit, Limits, Problem};
 use crate::selection::Stop;
@@ -59,7 +59,9 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
         };
         // In one or two columns a series can have as many terms as rows, which no probe shows.
         let numeric = sample.columns.iter().all(|column| column.kind != Kind::Category);
-        let plane = numeric && sample.columns.len() <= 2 && cap >= rows / 16;
+        let mut inputs = problem.encoder(Warp::Linear)?.inputs.iter();
+        let cyclic = inputs.any(|input| matches!(input.transform, Transform::Cycle(_)));
+        let plane = numeric && !cyclic && sample.columns.len() <= 2 && cap >= rows / 16;
         let lead = if rows < MANY_ROWS { SERIES_LEAD } else { 1.0 / SERIES_LEAD };
         let promising = plane || risks[0] <= lead * risks[1];
         let all_rows = problem.extent()?.rows as f64;

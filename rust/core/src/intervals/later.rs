@@ -1,65 +1,61 @@
-//! The residuals to expect after the last date, which folds cannot see.
+//! How far the function moves from its forecast after the last date, which folds cannot see.
 
-use std::time::Instant;
-
-use super::tuning::{DATED_ROWS, DRIFT_ALLOWANCE, EARLY_SHARES, TIME_SHARE};
-use super::{by_blocks, quantiles, residuals};
+use super::by_blocks;
 use crate::Result;
 use crate::fit::Solver;
-use crate::model::{Later, Model, NoiseScale};
+use crate::forecast::{Backtest, Departure, REACH, Timeline};
+use crate::model::{Later, Model, NoiseScale, Quantiles};
 use crate::problem::Problem;
-use crate::sample::{FOLDS, Sample};
-use crate::table::Kind;
 
-/// A trial needs this many rows on each side of its cut.
-const LEAST_ROWS: usize = 10;
+/// The departures are split at these shares, in the order of their horizons. Those of one origin
+/// are alike, so each group is worth at most this many independent ones.
+const GROUP_ENDS: [f64; 4] = [0.15, 0.35, 0.65, 1.0];
+const GROUP_DRAWS: f64 = 100.0;
+/// The model in a backtest has seen the rows that it forecasts, and the rule was chosen on them.
+const ALLOWANCE: f64 = 1.2;
+/// Past the backtests, departures grow as this power of the horizon: between that of a wandering
+/// level and that of a wrong slope. They are stored at these multiples of the span.
+const GROWTH: f64 = 0.75;
+const FAR_HORIZONS: [f64; 2] = [1.0, REACH];
 
-/// The column that tells time: a date, or one that rises with the blocks of `cv="blocks"`.
-fn clock(sample: &Sample) -> Option<usize> {
-    let rises = |&k: &usize| {
-        let mut ranges = [(f64::INFINITY, f64::NEG_INFINITY); FOLDS];
-        for (&value, &part) in sample.x.col_as_slice(k).iter().zip(sample.folds.parts()) {
-            let (low, high) = &mut ranges[usize::from(part)];
-            (*low, *high) = (low.min(value), high.max(value));
-        }
-        sample.columns[k].kind == Kind::Number
-            && ranges[0].0 < ranges[1].1
-            && ranges.windows(2).all(|pair| pair[0].1 <= pair[1].0)
-    };
-    let dated = sample.columns.iter().position(|column| column.kind == Kind::Time);
-    dated.or_else(|| (0..sample.columns.len()).filter(|_| sample.folds.is_blocked()).find(rises))
-}
-
-/// Refits on early dates and tests on the rest.
 pub fn backtest(
     problem: &Problem,
     solver: &Solver,
     model: &Model,
     noise: &NoiseScale,
 ) -> Result<Option<Later>> {
-    let sample = problem.sample()?;
-    let Some(column) = clock(sample) else { return Ok(None) };
-    let dates = &sample.x.col_as_slice(column)[..sample.rows().min(DATED_ROWS)];
-    let mut sorted: Vec<f64> = dates.iter().copied().filter(|date| !date.is_nan()).collect();
-    sorted.sort_unstable_by(f64::total_cmp);
-    let cut = |share: &f64| sorted.get((share * sorted.len() as f64) as usize);
-    let (solver, mut found) = (solver.sharing(TIME_SHARE), Vec::new());
-    for cut in EARLY_SHARES.iter().filter_map(cut) {
-        let (late, early): (Vec<usize>, Vec<usize>) =
-            (0..dates.len()).partition(|&i| dates[i] >= *cut);
-        if early.len().min(late.len()) < LEAST_ROWS {
-            continue;
+    let Some(timeline) = Timeline::of(problem)? else { return Ok(None) };
+    let mut found = Backtest::run(problem, solver, &model.sum, &timeline)?.departures;
+    found.sort_by(|a, b| a.horizon.total_cmp(&b.horizon));
+    let (rows, forecasts): (Vec<usize>, Vec<f64>) =
+        found.iter().map(|each| (each.row, model.truncate(each.forecast))).unzip();
+    let scales = by_blocks(problem, &rows, |x, block| noise.values(x, &forecasts[block]))?;
+    let weights = &problem.sample()?.weights;
+    let both_ways = |(Departure { row, size, .. }, scale): (&Departure, &f64)| {
+        [-1.0, 1.0].map(|sign| (sign * ALLOWANCE * size / scale, weights[*row]))
+    };
+
+    let (mut horizons, mut departures, mut start) = (Vec::new(), Vec::new(), 0);
+    for share in GROUP_ENDS.into_iter().filter(|_| !found.is_empty()) {
+        let longest = found[(share * (found.len() - 1) as f64) as usize].horizon;
+        let end = found.partition_point(|each| each.horizon <= longest);
+        if end > start {
+            let sizes = found[start..end].iter().zip(&scales[start..end]).flat_map(both_ways);
+            let draws = GROUP_DRAWS.min(2.0 * (end - start) as f64);
+            horizons.push(found[(start + end) / 2].horizon);
+            departures.push(Quantiles::new(sizes.collect(), draws));
         }
-        let mut trial = problem.on(sample.select(&early));
-        trial.started = Instant::now();
-        let sum = solver.fit(&trial)?.sum;
-        let values = by_blocks(problem, &late, |x, _| sum.values(x))?;
-        let predictions = late.into_iter().zip(values).map(|(i, value)| (i, model.truncate(value)));
-        found.extend(residuals(problem, noise, &predictions.collect())?);
+        start = end;
     }
-    if found.is_empty() {
+    let (Some(&tested), Some(last)) = (horizons.last(), departures.last().cloned()) else {
         return Ok(None);
+    };
+    for horizon in FAR_HORIZONS.map(|spans| spans * timeline.span()) {
+        let factor = (horizon / tested).powf(GROWTH);
+        let values = last.values.iter().map(|value| factor * value).collect();
+        horizons.push(horizon);
+        departures.push(Quantiles { values, ..last.clone() });
     }
-    let after = problem.extent()?.ranges[column].1;
-    Ok(Some(Later { column, after, quantiles: quantiles(problem, &found, DRIFT_ALLOWANCE)? }))
+    let (column, after) = (timeline.column, timeline.last());
+    Ok(Some(Later { column, after, residuals: None, horizons, departures }))
 }

@@ -8,7 +8,8 @@ use super::tuning::{
     WITHIN_RADIUS,
 };
 use crate::Result;
-use crate::encode::{Encoder, Input, Transform, Warp};
+use crate::encode::cycle::{Shape, WEEK};
+use crate::encode::{Cycle, Encoder, Input, Transform, Warp};
 use crate::linalg::mean_squared_error;
 use crate::model::{Cells, MOST_CELLS, Model, Occupancy, Support, Variogram};
 use crate::problem::Problem;
@@ -24,12 +25,18 @@ pub fn placing_columns(importances: &[f64]) -> Vec<usize> {
     columns
 }
 
-/// The numeric features of `columns` in that order, each carried on beyond its range.
-fn placing_encoder(learned: &Encoder, columns: &[usize]) -> Encoder {
+/// The numeric features of `columns` in that order, each carried on beyond its range. A clock is
+/// not carried on past its last date, where backtests measure the error.
+fn placing_encoder(learned: &Encoder, columns: &[usize], clock: Option<usize>) -> Encoder {
     let placing = |Input { column, transform }: &Input| {
         let transform = match transform {
             Transform::Spline(spline) if !spline.is_indicator() => {
-                Transform::Spline(spline.continued(BEYOND))
+                let mut spline = spline.continued(BEYOND);
+                if clock == Some(*column) {
+                    spline.knots.pop();
+                    spline.cubics.truncate(spline.cubics.len() - 3);
+                }
+                Transform::Spline(spline)
             }
             Transform::Circle { .. } => transform.clone(),
             _ => return None,
@@ -110,6 +117,17 @@ fn occupancy(context: &Context, sample: &Sample, support: &Support) -> Result<Op
     Occupancy::new(cells, full).map(Some)
 }
 
+/// A date moves by whole weeks or days, since its short cycles are known however far it is from the
+/// rows.
+fn stride(inputs: &[Input], column: usize) -> Option<f64> {
+    let stride = |input: &Input| match &input.transform {
+        Transform::Cycle(Cycle { shape: Shape::Weekday, .. }) => Some(WEEK),
+        Transform::Cycle(Cycle { shape: Shape::Position(period), .. }) => Some(*period),
+        _ => None,
+    };
+    inputs.iter().filter(|input| input.column == column).filter_map(stride).reduce(f64::max)
+}
+
 /// How much the model changes as rows move part of the way to other rows. That is the error of
 /// taking its value from so far away.
 fn variogram(problem: &Problem, model: &Model, support: &Support) -> Result<Variogram> {
@@ -119,11 +137,15 @@ fn variogram(problem: &Problem, model: &Model, support: &Support) -> Result<Vari
     let (values, z) = (model.standardised(&x)?, support.place(x.as_ref()));
     let mut moving = support.encoder.columns();
     moving.dedup();
+    let inputs = &problem.encoder(Warp::WhereUneven)?.inputs;
     let points = problem.context.map((0..LAGS).rev(), |lag| {
         let (share, mut moved) = (3f64.powi(-lag), x.clone());
         for &k in &moving {
+            let stride = stride(inputs, k);
             for (i, value) in moved.col_as_slice_mut(k).iter_mut().enumerate() {
                 let between = (1.0 - share) * *value + share * x[((i + 1) % pairs, k)];
+                let whole = |stride: f64| *value + ((between - *value) / stride).round() * stride;
+                let between = stride.map_or(between, whole);
                 *value = if between.is_nan() { *value } else { between };
             }
         }
@@ -148,7 +170,8 @@ pub fn learn(
     columns: &[usize],
 ) -> Result<Option<Support>> {
     let (context, sample) = (problem.context, problem.sample()?);
-    let encoder = placing_encoder(problem.encoder(Warp::WhereUneven)?, columns);
+    let clock = model.sum.forecast.as_ref().map(|forecast| forecast.column);
+    let encoder = placing_encoder(problem.encoder(Warp::WhereUneven)?, columns, clock);
     if encoder.width() == 0 || sample.rows() < LEAST_CLUSTERED {
         return Ok(None);
     }

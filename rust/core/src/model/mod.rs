@@ -2,6 +2,7 @@
 
 mod calibration;
 mod distribution;
+mod forecast;
 mod joint;
 mod later;
 mod link;
@@ -17,6 +18,7 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 pub use calibration::{Calibration, NoiseScale, with_column};
+pub use forecast::Forecast;
 pub use joint::Joint;
 pub use later::Later;
 pub use link::Link;

@@ -81,7 +81,7 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
         }
         _ => (Vec::new(), constant, f64::NAN),
     };
-    let sum = Sum { intercept: 0.0, parts };
+    let sum = Sum { parts, ..Sum::default() };
     let fitted = sample.predict(problem.context, &sum, sample.rows().min(FEW_ROWS))?;
     let mut path = Path::default();
     path.push(sum.size(), sample.squared_error(&fitted), scorer.risk(&held_out), f64::NAN);

@@ -6,7 +6,8 @@ use super::Settings;
 use super::tuning::{COUNTED_ROWS, SWITCH};
 use super::uneven::logarithm;
 use crate::basis::{Axis, Family, Term};
-use crate::encode::{Encoder, Input, Spline, Transform, unit_for};
+use crate::encode::cycle::{POSITION_RANGE, Shape, WEEKDAY_STEP};
+use crate::encode::{Cycle, Encoder, Input, Spline, Transform, unit_for};
 
 use crate::sample::{Extent, Sample};
 use crate::table::{Column, Kind};
@@ -19,6 +20,9 @@ pub enum Role {
     Value,
     /// A monotone map that evens the column out.
     Warped,
+    /// The position of a date in a cycle.
+    Cycle,
+    Weekday,
     /// Of a level, or of a missing or wild value.
     Indicator,
     /// The mean of `y` for the row's level.
@@ -33,6 +37,7 @@ impl Role {
         match self {
             Self::Constant => 0,
             Self::Indicator => 1,
+            Self::Weekday => 6,
             _ => u32::MAX,
         }
     }
@@ -145,6 +150,19 @@ impl Axes {
         self.encoder.inputs.push(Input { column, transform });
     }
 
+    /// Adds sines and cosines of a cycle, once for its wave and its position together.
+    fn push_cycle(&mut self, column: usize, cycle: &Cycle) {
+        let (role, shape, length, range) = match cycle.shape {
+            Shape::Wave(period) => (Role::Cycle, Shape::Position(period), period, POSITION_RANGE),
+            Shape::Weekday => (Role::Weekday, Shape::Weekday, 7.0, 7.0 * WEEKDAY_STEP),
+            Shape::Position(_) | Shape::DayOfYear => return,
+        };
+        let feature = Feature { column, role, domain: (0.0, length), clipped: (false, false) };
+        self.push(feature, Family::Trig, (-0.5 * range, 0.5 * range));
+        let transform = Transform::Cycle(Cycle { shape, zone: cycle.zone.clone() });
+        self.encoder.inputs.push(Input { column, transform });
+    }
+
     /// One axis for each column, on its stated interval or else its entry in `ranges`.
     pub fn on_box(
         columns: &[Column],
@@ -206,6 +224,13 @@ impl Axes {
                         );
                         let transform = Transform::Spline(spline);
                         axes.encoder.inputs.push(Input { column: k, transform });
+                        continue;
+                    }
+                    Transform::Cycle(cycle) => {
+                        let is_asked = |&period: &f64| cycle.shape == Shape::Wave(period);
+                        if !settings.states(k) || column.clock.periods.iter().any(is_asked) {
+                            axes.push_cycle(k, cycle);
+                        }
                         continue;
                     }
                     Transform::Missing => {

@@ -64,6 +64,13 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether a column's axis is the user's own, which then gets no cycles or forecast unasked.
+    pub fn states(&self, column: usize) -> bool {
+        self.is_stated()
+            || self.basis.get(column).is_some_and(Option::is_some)
+            || self.domain.get(column).is_some_and(Option::is_some)
+    }
+
     fn is_stated(&self) -> bool {
         self.size.is_some() && !self.sparse
     }

@@ -37,7 +37,11 @@ impl Solution {
             "tally": tally,
         });
         let terms = Terms::Series(Series::new(axes.each, &terms, coefficients));
-        let sum = Sum { intercept: 0.0, parts: vec![Part { encoder: axes.encoder, terms }] };
+        let sum = Sum {
+            intercept: 0.0,
+            parts: vec![Part { encoder: axes.encoder, terms }],
+            forecast: None,
+        };
         Fit { sum, units, held_out, path, details }
     }
 }

@@ -30,7 +30,9 @@ fn stretch(transform: &Transform) -> Option<f64> {
             let rise: f64 = spline.cubics[6..3 * end].iter().sum();
             Some(rise / (spline.knots[end] - spline.knots[2]) * spline.unit)
         }
-        Transform::Spline(_) | Transform::Missing | Transform::Levels(_) => None,
+        Transform::Spline(_) | Transform::Cycle(_) | Transform::Missing | Transform::Levels(_) => {
+            None
+        }
     }
 }
 

@@ -1,0 +1,160 @@
+//! Forecasts from earlier origins, by the fitted model with its clock set back.
+//!
+//! No refit is needed, so there can be many origins. A forecast is compared with the model's value
+//! at the row's own date, which leaves out the noise that no rule could foresee.
+
+use faer::Mat;
+
+use super::Timeline;
+use super::rule::{Blend, Ladder, Rule};
+use super::tuning::{
+    AVERAGES, EVIDENCE, FIT_VARIANCE, LEAST_WEIGHT, ORIGIN_RANGE, ORIGIN_ROWS, ORIGINS, TESTED,
+    TREND_ROWS,
+};
+use crate::Result;
+use crate::fit::Solver;
+use crate::linalg::mean_squared_error;
+use crate::model::Sum;
+use crate::problem::Problem;
+use crate::runtime::simd::dot;
+use crate::table::{pick, pick_rows};
+
+/// How far the model at a row of the sample is from its forecast.
+pub struct Departure {
+    pub row: usize,
+    pub horizon: f64,
+    pub forecast: f64,
+    pub size: f64,
+}
+
+pub struct Backtest {
+    pub(super) blend: Blend,
+    /// Under the blend.
+    pub departures: Vec<Departure>,
+}
+
+/// The forecasts from one origin.
+struct Trial {
+    rows: Vec<usize>,
+    horizons: Vec<f64>,
+    /// The model at each row's own date.
+    values: Vec<f64>,
+    /// For each rule, at each row.
+    forecasts: Vec<Vec<f64>>,
+}
+
+/// The weighted mean of each column. There may be more weights than rows.
+pub fn means(values: &Mat<f64>, weights: &[f64]) -> Vec<f64> {
+    let weights = &weights[..values.nrows()];
+    let total: f64 = weights.iter().sum();
+    (0..values.ncols()).map(|k| dot(values.col_as_slice(k), weights) / total).collect()
+}
+
+/// Dates with rows both before and after them.
+fn origins(timeline: &Timeline) -> Vec<f64> {
+    let (low, high) = ORIGIN_RANGE;
+    let share = |k: usize| low + (high - low) * k as f64 / (ORIGINS - 1) as f64;
+    let date = |k| timeline.nearest(timeline.first() + share(k) * timeline.span());
+    let is_inner = |date: &f64| timeline.first() < *date && Some(date) < timeline.dates.last();
+    let mut origins: Vec<f64> = (0..ORIGINS).map(date).filter(is_inner).collect();
+    origins.dedup();
+    origins
+}
+
+/// Rows after an origin, more of them at short horizons than at long ones.
+fn rows_after(timeline: &Timeline, origin: f64) -> Vec<usize> {
+    let up_to = |end: f64| timeline.dates.partition_point(|&date| date <= end);
+    let start = up_to(origin);
+    let count = up_to((origin + TESTED * timeline.span()).max(timeline.dates[start])) - start;
+    let share = |j: usize| (j as f64 / ORIGIN_ROWS as f64).powi(2);
+    let mut rows: Vec<usize> = (0..ORIGIN_ROWS)
+        .map(|j| timeline.rows[start + (share(j) * count as f64) as usize])
+        .collect();
+    rows.dedup();
+    rows
+}
+
+/// The variance of `y` about the sum. On the scale of a link, one is of the right order.
+fn noise(problem: &Problem, sum: &Sum) -> Result<f64> {
+    if !problem.task.loss.is_direct() {
+        return Ok(1.0);
+    }
+    let sample = problem.sample()?;
+    let values = sample.predict(problem.context, sum, TREND_ROWS.min(sample.rows()))?;
+    Ok(sample.squared_error(&values).min(1.0))
+}
+
+impl Trial {
+    fn run(
+        problem: &Problem,
+        sum: &Sum,
+        timeline: &Timeline,
+        rules: &[(Rule, f64)],
+        origin: f64,
+    ) -> Result<Self> {
+        let (sample, column) = (problem.sample()?, timeline.column);
+        let (rows, ladder) = (rows_after(timeline, origin), Ladder::new(timeline, origin));
+        let x = pick_rows(sample.x.as_ref(), &rows);
+        let earlier = sum.set_back(&x, column, &ladder.dates)?;
+        let means = means(&earlier, &pick(&sample.weights, &rows));
+        let horizons: Vec<f64> = x.col_as_slice(column).iter().map(|date| date - origin).collect();
+        let mut forecasts = vec![Vec::new(); rules.len()];
+        for (i, &horizon) in horizons.iter().enumerate() {
+            let own: Vec<f64> = earlier.row(i).iter().copied().collect();
+            let averages: [_; AVERAGES.len()] = std::array::from_fn(|k| ladder.average(k, horizon));
+            for ((rule, _), forecasts) in rules.iter().zip(&mut forecasts) {
+                let step = rule.at(&ladder, &averages[rule.average], &means, horizon);
+                forecasts.push(step.drift + dot(&step.weights, &own));
+            }
+        }
+        Ok(Self { values: sum.values(&x)?, rows, horizons, forecasts })
+    }
+}
+
+impl Backtest {
+    pub fn run(problem: &Problem, solver: &Solver, sum: &Sum, timeline: &Timeline) -> Result<Self> {
+        let monotone =
+            if let Solver::Greedy(settings) = solver { &settings.monotone[..] } else { &[] };
+        let (sample, rules) = (problem.sample()?, Rule::candidates(monotone, timeline.column));
+        let trials = problem
+            .context
+            .map(origins(timeline), |origin| Trial::run(problem, sum, timeline, &rules, origin))?;
+
+        let floor = (FIT_VARIANCE * noise(problem, sum)? / sample.effective_rows()).max(1e-12);
+        let log_error = |trial: &Trial, rule: usize| {
+            let weights = pick(&sample.weights, &trial.rows);
+            (mean_squared_error(&trial.forecasts[rule], &trial.values, &weights) + floor).ln()
+        };
+        // A few origins are no more than a few trials.
+        let power = EVIDENCE.min(trials.len() as f64) / trials.len().max(1) as f64;
+        let score = |(k, (_, prior)): (usize, &(Rule, f64))| {
+            prior.ln() - power * trials.iter().map(|trial| log_error(trial, k)).sum::<f64>()
+        };
+        let scores: Vec<f64> = rules.iter().enumerate().map(score).collect();
+        let best = scores.iter().copied().fold(f64::MIN, f64::max);
+        let weights: Vec<f64> =
+            scores.iter().map(|score| ((score - best).exp() - LEAST_WEIGHT).max(0.0)).collect();
+        let total: f64 = weights.iter().sum();
+        let kept: Vec<(usize, f64)> = weights
+            .iter()
+            .map(|weight| weight / total)
+            .enumerate()
+            .filter(|each| each.1 > 0.0)
+            .collect();
+
+        let mut departures = Vec::new();
+        for Trial { rows, horizons, values, forecasts } in &trials {
+            departures.extend((0..rows.len()).map(|i| {
+                let forecast = kept.iter().map(|&(k, weight)| weight * forecasts[k][i]).sum();
+                Departure {
+                    row: rows[i],
+                    horizon: horizons[i],
+                    forecast,
+                    size: values[i] - forecast,
+                }
+            }));
+        }
+        let blend = Blend(kept.into_iter().map(|(k, weight)| (rules[k].0, weight)).collect());
+        Ok(Self { blend, departures })
+    }
+}
