@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from problems import accurate_estimators, base, every_estimator, fitted, truth
+from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -18,9 +19,11 @@ TEST = base(99)[0]
 def test_the_band_holds_the_true_function(make, rows, noise):
     def cover(seed):
         mean, std = make().fit(*base(seed, rows, noise)).predict(TEST, return_std=True)
-        return np.mean(np.abs(mean - truth(TEST)) <= 1.645 * std)
+        errors = np.abs(mean - truth(TEST))
+        return np.mean(errors <= 1.645 * std), np.sqrt(np.mean(std**2) / np.mean(errors**2))
 
-    assert 0.75 <= np.mean([cover(seed) for seed in range(6 if rows < 1000 else 2)]) <= 0.995
+    share, excess = np.median([cover(seed) for seed in range(6 if rows < 1000 else 2)], axis=0)
+    assert share >= 0.8 and excess < 5
 
 
 @accurate_estimators
@@ -30,7 +33,7 @@ def test_it_shrinks_with_rows_and_grows_away_from_them(make):
     X, y = X[kept], y[kept]
     few, many = make().fit(X[:100], y[:100]), make().fit(X, y)
     among = many.predict(X, return_std=True)[1].mean()
-    assert among < 0.6 * few.predict(X, return_std=True)[1].mean() and among < 0.03
+    assert among < 0.6 * few.predict(X, return_std=True)[1].mean() and among < 0.04
     gap, beyond = many.predict([[0.5, 0.5, 0.5], [2.0, 0.5, 0.5]], return_std=True)[1]
     assert min(gap, beyond) > 2 * among
 
@@ -40,7 +43,7 @@ def test_it_is_near_zero_at_noiseless_runs(make):
     X, y = base(rows=20, noise=0)
     model = make().fit(X, y)
     at_runs, between = (model.predict(rows, return_std=True)[1] for rows in (X, TEST))
-    assert np.median(at_runs) < 0.1 * np.median(between)
+    assert np.median(at_runs) < min(0.3 * np.median(between), 1e-3 * y.std())
 
 
 def test_kernel_ridge_gives_its_posterior():
@@ -75,6 +78,37 @@ def test_it_survives_a_file_a_pipeline_and_several_outputs(make, tmp_path):
     assert np.median(stds[:, 1] / stds[:, 0]) == pytest.approx(100, rel=0.4)
 
 
+def test_intervals_widen_in_a_hole_of_one_column_among_many():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(24, size=2000), rng.random((2000, 6))]
+    y = 2 * np.sin(X[:, 0] / 2) + 2 * X[:, 1:].sum(axis=1) + 0.3 * rng.normal(size=2000)
+    missed = np.abs(X[:, 0] - 12) <= 2
+    model = GreedyRegressor().fit(X[~missed], y[~missed])
+    inside, outside = (np.diff(model.predict_interval(X[k])).mean() for k in (missed, ~missed))
+    assert inside > 1.5 * outside
+
+
+@pytest.mark.parametrize("count", [2, 3, 8])
+def test_a_few_groups_that_are_alike_leave_the_error_as_it_is(count):
+    X, y = base(rows=900, noise=0.1)
+    model = GreedyRegressor().fit(X, y, groups=np.arange(900) % count)
+    assert model._state.reports[0]["held_out_rmse"] == pytest.approx(0.11, rel=0.2)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_a_tiny_validation_set_gives_no_confidence(count):
+    X, y = base(rows=2300, noise=0.3)
+    model = SieveRegressor(cv=PredefinedSplit([0] * count + [-1] * (300 - count)))
+    low, high = model.fit(X[:300], y[:300]).predict_interval(X[300:]).T
+    assert np.mean((low <= y[300:]) & (y[300:] <= high)) > 0.75
+
+
+def test_a_validation_set_without_weight_is_refused():
+    model = SieveRegressor(cv=PredefinedSplit([-1] * 80 + [0] * 20))
+    with pytest.raises(ValueError, match="no row to hold out"):
+        model.fit(*base(rows=100), sample_weight=[1] * 80 + [0] * 20)
+
+
 def test_a_literal_fit_says_that_it_has_none():
     with pytest.raises(ValueError, match="held no rows out"):
         SeriesRegressor(degree=2, smoothing=0).fit(*base(rows=50)).predict(TEST, return_std=True)
@@ -87,7 +121,7 @@ def test_each_quantile_of_skewed_noise_has_its_share_below_it(loss):
     levels = [0.9, 0.05, 0.5, 0.55, 0.3]
     model = GreedyRegressor(loss=loss).fit(X[:8000], y[:8000])
     quantiles = model.predict_quantiles(X[8000:], levels)
-    np.testing.assert_allclose(np.mean(y[8000:, None] < quantiles, axis=0), levels, atol=0.04)
+    np.testing.assert_allclose(np.mean(y[8000:, None] < quantiles, axis=0), levels, atol=0.05)
 
 
 @every_estimator

@@ -146,18 +146,26 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
         return self._each_output("gradient", (), X)[..., : self.n_features_in_]
 
     def effect(
-        self, X: Any, columns: Any, *, points: int = 50, level: float | None = 0.9, output: int = 0
+        self,
+        X: Any,
+        columns: Any,
+        *,
+        points: int = 50,
+        level: float | None = 0.9,
+        output: int = 0,
+        cycle: str | None = None,
     ) -> _effects.Effect:
         """The mean prediction over rows of X as one column, or a pair, runs over a grid.
 
         The result has `values` (a grid for each column), `mean`, and `band`: the range that
-        holds the true function with probability `level`, at a typical row.
+        holds the true function with probability `level`, at a typical row. With `cycle="day"`,
+        `"week"` or `"year"`, the first column is a date, and runs through that cycle.
         """
         if is_dask(X):
             from sievefit._tables import dask as _dask
 
             X = _dask.some_rows(X, _EFFECT_ROWS)
-        return _effects.effect(self._state, X, columns, points, level, output, self._jobs())
+        return _effects.effect(self._state, X, columns, points, level, output, self._jobs(), cycle)
 
     def summary(self) -> str:
         """A report: what was chosen and why, the held-out error, and the columns' importances."""

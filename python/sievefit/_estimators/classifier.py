@@ -1,7 +1,7 @@
 """The classifier: the greedy solver under the logistic or the softmax loss."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -17,6 +17,7 @@ from sievefit._estimators.greedy import Budgeted
 from sievefit._files.fitted import LEAST_LOG_ODDS
 from sievefit._tables.batches import Layout, Progress, is_stream
 from sievefit._tables.containers import as_frame
+from sievefit._tables.learner import Periodic
 from sievefit._tables.stream import Stream, blame
 from sievefit._tables.targets import Labels, classes_in, labels_of
 from sievefit._tables.training import Training
@@ -71,7 +72,7 @@ class SieveClassifier(ClassifierMixin, Budgeted, BaseModel):
         effort: float = 1.0,
         max_terms: int | None = None,
         max_time: float | None = None,
-        periodic: Mapping[int | str, float] | None = None,
+        periodic: Periodic = None,
         categorical_features: Sequence[int | str] | None = None,
         monotonic_cst: Constraints = None,
         cv: Any = "auto",

@@ -115,7 +115,7 @@ class FittingEstimator(BaseEstimator):
             self.bound()
         return {
             "schema": {
-                "columns": training.columns.described(),
+                "columns": training.columns.with_clocks(),
                 "target": training.outputs[output],
                 "missing": not self._reads_raw_columns(),
             },

@@ -10,6 +10,7 @@ from sievefit._estimators.base import BaseRegressor, Bound, Seed
 from sievefit._estimators.constraints import Constraints, directions
 from sievefit._estimators.fitting import Results, interval_of
 from sievefit._files.fitted import Fitted
+from sievefit._tables.learner import Periodic
 from sievefit._tables.targets import Amounts
 from sievefit._tables.training import Target, Training, targets
 
@@ -112,7 +113,8 @@ class GreedyRegressor(BudgetedRegressor):
     max_time : float, optional
         Seconds for the fit. The result then depends on the machine's speed.
     periodic : dict, optional
-        The period of each periodic column, by name or position.
+        The period of each periodic column, by name or position. A date's may be a timedelta or a
+        list of them, and adds to its trend and its own cycles.
     categorical_features : list, optional
         Columns to treat as categories, beyond those that hold strings or have a categorical type.
     monotonic_cst : dict or array, optional
@@ -144,7 +146,7 @@ class GreedyRegressor(BudgetedRegressor):
         effort: float = 1.0,
         max_terms: int | None = None,
         max_time: float | None = None,
-        periodic: Mapping[int | str, float] | None = None,
+        periodic: Periodic = None,
         categorical_features: Sequence[int | str] | None = None,
         monotonic_cst: Constraints = None,
         loss: str = "squared",

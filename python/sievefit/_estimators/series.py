@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from sievefit._estimators.base import BaseRegressor, Bound, Seed
 from sievefit._estimators.series_basis import FAMILIES, SHAPES, Domain
 from sievefit._explain.series_sobol import Expansion
 from sievefit._explain.sobol import Input, SobolIndices
+from sievefit._tables.learner import Periodic
 from sievefit._tables.training import Training, in_memory
 
 
@@ -86,7 +87,7 @@ class SeriesRegressor(BaseRegressor):
         domain: Domain = None,
         smoothing: float | str = "auto",
         smoothing_order: float | str = "auto",
-        periodic: Mapping[int | str, float] | None = None,
+        periodic: Periodic = None,
         cv: Any = "auto",
         bound: Bound = "auto",
         n_jobs: int | None = None,
@@ -239,7 +240,8 @@ class SeriesRegressor(BaseRegressor):
 
     @property
     def axes_(self) -> Any:
-        """Each axis's column and role: "value", "warped", "indicator", "code" or "constant".
+        """Each axis's column and role: "value", "warped", "indicator", "code" or "constant", and
+        for a date also "cycle" or "weekday".
 
         There is one axis for each column, unless it has categories or missing values.
         """

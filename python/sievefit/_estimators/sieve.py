@@ -1,11 +1,12 @@
 """The front door: the solvers, picked or combined by held-out risk."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from sievefit._estimators.base import Bound, Seed
 from sievefit._estimators.constraints import Constraints
 from sievefit._estimators.greedy import BudgetedRegressor
+from sievefit._tables.learner import Periodic
 from sievefit._tables.training import Training
 
 
@@ -24,7 +25,7 @@ class SieveRegressor(BudgetedRegressor):
         effort: float = 1.0,
         max_terms: int | None = None,
         max_time: float | None = None,
-        periodic: Mapping[int | str, float] | None = None,
+        periodic: Periodic = None,
         categorical_features: Sequence[int | str] | None = None,
         monotonic_cst: Constraints = None,
         loss: str = "squared",

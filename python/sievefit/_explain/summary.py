@@ -77,8 +77,9 @@ def _errors(view: Any, report: dict[str, Any]) -> Iterator[str]:
         yield _line("deviance explained", f"{details['deviance_explained']:.3g} (held out)")
     elif error is not None:
         of = " of ln y" if view["link"] == "log" else ""
-        text = f"{error:.4g}{of} ({error / view['units']['scale']:.3g} of the standard deviation)"
-        yield _line("held-out RMSE", text)
+        deviation = details.get("held_out_deviation")
+        yardstick = f" (a constant has {deviation:.4g} on those rows)" if deviation else ""
+        yield _line("held-out RMSE", f"{error:.4g}{of}{yardstick}")
 
 
 def _solvers(details: dict[str, Any]) -> Iterator[str]:

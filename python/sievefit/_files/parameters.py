@@ -38,12 +38,18 @@ class Unsaved:
 
 def plain(value: Any) -> Any:
     """Every container is tagged, so that no text of the user's is ever read as a tag."""
+    if isinstance(value, np.timedelta64):
+        value = value.astype("m8[us]")
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
+    if isinstance(value, datetime.timedelta):
+        return {"seconds": value.total_seconds()}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
         return {"array": value.ravel().tolist(), "shape": value.shape}
+    if isinstance(value, datetime.timedelta):
+        return {"seconds": value.total_seconds()}
     if isinstance(value, np.ndarray) and value.dtype.kind in "Mm" and value.ndim == 1:
         return {"ticks": value.astype(np.int64).tolist(), "dtype": value.dtype.name}
     if type(value) is datetime.date:
@@ -74,6 +80,8 @@ def revive(tree: Any, function: Callable[..., Any] | None) -> Any:
             return np.array(values, np.int64).astype(dtype)
         case {"date": text}:
             return datetime.date.fromisoformat(text)
+        case {"seconds": seconds}:
+            return datetime.timedelta(seconds=seconds)
         case {"objects": values}:
             return np.fromiter((revive(each, function) for each in values), object, len(values))
         case {"tuple": values}:

@@ -7,10 +7,9 @@ import onnx
 from onnx import TensorProto, helper
 
 from sievefit._files.fitted import LEAST_LOG_ODDS, Fitted
-from sievefit._onnx.encoder import features
+from sievefit._onnx import sums
 from sievefit._onnx.graph import Graph, Value
 from sievefit._onnx.inputs import inputs
-from sievefit._onnx.terms import summands
 from sievefit._tables.learner import known_codes
 
 # Pinned, because runtimes refuse versions newer than their own.
@@ -33,14 +32,7 @@ def export(fitted: Fitted) -> onnx.ModelProto:
     infos, columns = inputs(graph, fitted.columns, known_codes(states))
     predictions = []
     for state in states:
-        intercept = onnx.numpy_helper.from_array(np.array([state["sum"]["intercept"]]))
-        total = columns[0].op("Shape").op("ConstantOfShape", value=intercept)
-        for part in state["sum"]["parts"]:
-            z = []
-            for each in part["encoder"]["inputs"]:
-                z += features(columns[each["column"]], each["transform"])
-            for summand in summands(z, part["terms"]):
-                total += summand
+        total = sums.total(state["sum"], columns)
         units = state["units"]
         total = total * units["scale"] + units["offset"]
         if state["link"] == "log":

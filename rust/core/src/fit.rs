@@ -109,10 +109,19 @@ pub(crate) fn assemble(problem: &Problem, fit: Fit) -> Result<(Model, Report, He
 /// Reports the held-out error, and returns the factor by which `held_out` understates it.
 pub(crate) fn judge(problem: &Problem, held_out: &HeldOut, report: &mut Report) -> Result<f64> {
     let (sample, link) = (problem.sample()?, problem.task.loss.link());
-    let squares = held_out.iter().map(|(i, value)| (i, (link.invert(value) - sample.y[i]).powi(2)));
-    let risk = Losses::new(sample, squares).risk();
+    let errors = || held_out.iter().map(|(i, value)| (i, link.invert(value) - sample.y[i]));
+    let squares = Losses::new(sample, errors().map(|(i, error)| (i, error * error)));
+    let risk = squares.risk();
     let (unexplained, unit) = match link {
-        Link::Identity => (risk, sample.units.scale),
+        Link::Identity => {
+            let of = |each: &dyn Fn(f64) -> f64| {
+                Losses::new(sample, held_out.iter().map(|(i, _)| (i, each(sample.y[i])))).risk()
+            };
+            let mean = of(&|y| y);
+            let deviation = of(&|y| (y - mean).powi(2)).sqrt() * sample.units.scale;
+            report.details["held_out_deviation"] = deviation.into();
+            (risk, sample.units.scale)
+        }
         Link::Log => {
             let scorer = problem.scorer()?;
             let constant = scorer.risk(&held_out.map(|_| 0.0));
@@ -121,7 +130,9 @@ pub(crate) fn judge(problem: &Problem, held_out: &HeldOut, report: &mut Report) 
             (share, sample.units.offset.exp())
         }
     };
-    let optimism = optimism(unexplained, sample.independent_rows());
+    // Rows of a group count as one so far as their errors are alike, in sign or in size.
+    let draws = squares.independent_draws().min(Losses::new(sample, errors()).independent_draws());
+    let optimism = optimism(unexplained, draws);
     report.held_out_rmse = Some(optimism * risk.sqrt() * unit);
     Ok(optimism)
 }

@@ -14,7 +14,7 @@ use crate::sample::{Extent, Sample, Split};
 use crate::selection::Path;
 use crate::table::Schema;
 use crate::validate::{HeldOut, Scorer};
-use crate::{Result, ensure};
+use crate::{Result, ensure, forecast};
 
 /// The most features of a fit: a Gram matrix of this side takes half a gigabyte.
 pub const MOST_FEATURES: usize = 8192;
@@ -170,6 +170,10 @@ impl<'a> Problem<'a> {
         }
         if let Some(capacity) = capacity {
             let sample = Sample::new(found, capacity, self.task);
+            ensure!(
+                self.task.split != Split::Given || sample.folds.count() > 0,
+                "cv leaves no row to hold out, or none to train on, with a sample_weight above zero"
+            );
             self.sample.get_or_init(|| sample.into());
         }
         Ok(values)
@@ -315,7 +319,8 @@ impl<'a> Problem<'a> {
     pub fn model(&self, sum: Sum, units: Units, literal: bool) -> Result<Model> {
         let Schema { columns, missing, .. } = self.task.schema.clone();
         let (link, bound) = (self.task.loss.link(), self.bound(literal)?);
-        Ok(Model { columns, missing, sum, units, link, bound, calibration: None })
+        let model = Model { columns, missing, sum, units, link, bound, calibration: None };
+        Ok(Model { bound: forecast::bound(self, &model)?, ..model })
     }
 
     /// The loss in the sample's units, with its censoring.

@@ -114,10 +114,41 @@ impl Explainer {
         Mat::from_fn(closed.nrows(), closed.ncols(), share)
     }
 
+    /// Replaces the shares of rows after the last date. A forecast is a weighted sum of the model at
+    /// earlier dates, and so are its Shapley values. The drift is the clock's.
+    fn forecast(
+        &self,
+        context: &Context,
+        model: &Model,
+        x: &Mat<f64>,
+        shares: &mut Mat<f64>,
+    ) -> Result<()> {
+        let Some((forecast, later)) = model.sum.later(x) else { return Ok(()) };
+        let (mut z, drift) = (encoded(model, x), forecast.drift(x).values);
+        for &i in &later {
+            shares.row_mut(i).fill(0.0);
+            shares[(i, forecast.column)] = drift[i];
+        }
+        let (references, weights) = forecast.weighted(x);
+        for (reference, weights) in references.into_iter().zip(weights) {
+            for (part, z) in model.sum.parts.iter().zip(&mut z) {
+                part.encoder.set_back(z, forecast.column, reference);
+            }
+            let own = self.shares(&self.play(context, model, &z, x.nrows())?);
+            for &i in &later {
+                let pairs = shares.row_mut(i).iter_mut().zip(own.row(i).iter());
+                pairs.for_each(|(share, own)| *share += weights.values[i] * own);
+            }
+        }
+        Ok(())
+    }
+
     fn block(&self, context: &Context, model: &Model, x: &Mat<f64>, out: &mut [f64]) -> Result<()> {
         let rows = x.nrows().next_multiple_of(LANES);
-        let z = encoded(model, &Mat::from_fn(rows, x.ncols(), |i, k| x[(i.min(x.nrows() - 1), k)]));
+        let padded = Mat::from_fn(rows, x.ncols(), |i, k| x[(i.min(x.nrows() - 1), k)]);
+        let z = encoded(model, &padded);
         let mut shares = self.shares(&self.play(context, model, &z, rows)?);
+        self.forecast(context, model, &padded, &mut shares)?;
         let (values, mut mean) = (model.sum.values(x)?, self.mean);
         if let Some(truncation) = &self.truncation {
             for (i, value) in values.iter().enumerate() {

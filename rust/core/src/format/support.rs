@@ -16,6 +16,8 @@ pub struct Support {
     centres: Vec<f32>,
     radius: f64,
     gaps: Option<Occupancy>,
+    /// Each is a feature and two of its values.
+    holes: Vec<(usize, f64, f64)>,
     #[serde(serialize_with = "array")]
     distances: Vec<f64>,
     #[serde(serialize_with = "array")]
@@ -24,7 +26,7 @@ pub struct Support {
 
 impl Support {
     pub fn store(support: &model::Support) -> Self {
-        let model::Support { encoder, scales, centres, radius, gaps, variogram } = support;
+        let model::Support { encoder, scales, centres, radius, gaps, holes, variogram } = support;
         let model::Variogram { distances, deviations } = variogram.clone();
         Self {
             encoder: Encoder::store(encoder),
@@ -32,19 +34,27 @@ impl Support {
             centres: centres.clone(),
             radius: *radius,
             gaps: gaps.as_ref().map(Occupancy::store),
+            holes: holes
+                .iter()
+                .map(|&model::Hole { feature, low, high }| (feature, low, high))
+                .collect(),
             distances,
             deviations,
         }
     }
 
     pub fn restore(self) -> Result<model::Support> {
-        let Self { encoder, scales, centres, radius, gaps, distances, deviations } = self;
+        let Self { encoder, scales, centres, radius, gaps, holes, distances, deviations } = self;
         Ok(model::Support {
             encoder: encoder.restore(),
             scales,
             centres,
             radius,
             gaps: gaps.map(Occupancy::restore).transpose()?,
+            holes: holes
+                .into_iter()
+                .map(|(feature, low, high)| model::Hole { feature, low, high })
+                .collect(),
             variogram: model::Variogram { distances, deviations },
         })
     }

@@ -5,7 +5,7 @@
 //! error (Wahba, 1983). So `h` is one less the root of the ratio of the two risks.
 
 use super::by_blocks;
-use super::tuning::{CLEAN_SHARE, ESTIMATION_ALLOWANCE, LEAST_FREEDOM, RESIDUALS};
+use super::tuning::{BIAS_SHARE, CLEAN_SHARE, LEAST_FREEDOM, RESIDUALS, UNSURE_ROWS};
 use crate::Result;
 use crate::model::{Estimation, Model, NoiseScale, Terms};
 use crate::problem::Problem;
@@ -37,14 +37,15 @@ pub fn measure(
     // The final model's change from the held-out ones, and a few parameters, are sure lower bounds.
     let least = (moved / risks[1]).max(LEAST_FREEDOM / sample.independent_rows());
     let freedom = (1.0 - (risks[0] / risks[1]).sqrt()).max(least).min(1.0);
-    let share = (ESTIMATION_ALLOWANCE * freedom).min(1.0) * optimism * optimism;
+    let share = (freedom + BIAS_SHARE * freedom.sqrt()).min(1.0) * optimism * optimism;
 
     // A process stores the rows. That is worth it where the model has them anyway, or they are clean.
     let has_rows = model.sum.parts.iter().any(|part| matches!(part.terms, Terms::Kernel(_)));
     let process = problem.process.get().filter(|_| has_rows || freedom > CLEAN_SHARE);
     let process = process.map(|(process, risk)| {
         let mut process = process.clone();
-        process.amplitude *= optimism * optimism * error / total / risk.max(1e-300);
+        let unsure = 1.0 + (UNSURE_ROWS / sample.rows() as f64).powi(2);
+        process.amplitude *= unsure * optimism * optimism * error / total / risk.max(1e-300);
         process
     });
     Ok(Estimation { share: share * risks[1] / total, process })

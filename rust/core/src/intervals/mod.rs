@@ -1,7 +1,7 @@
 //! Calibrating intervals, from predictions for rows that the search did not see.
 //!
 //! An interval is noise plus the uncertainty of the function. The noise is a quantile of held-out
-//! residuals times a local scale ([`noise`]), with other quantiles after the last date ([`later`]).
+//! residuals times a local scale ([`noise`]), widened after the last date ([`later`]).
 //! The uncertainty grows with the distance to the rows ([`support`]) and with values that training
 //! never showed ([`unseen`]). Under a log link all of that is on the link's scale and of a `y` above
 //! zero, and the chance of a zero is fitted apart ([`zeros`]).
@@ -87,7 +87,8 @@ pub fn calibrate(
 ) -> Result<Calibration> {
     let columns = support::placing_columns(importances);
     let (unseen, familiar) = unseen::measure(problem, model, held_out, &columns)?;
-    let noise = noise::fit(problem, solver, model, held_out, &familiar)?;
+    let mut noise = noise::fit(problem, solver, model, held_out, &familiar)?;
+    noise.root.forecast = crate::forecast::settling(problem)?;
     let support = support::learn(problem, model, importances, &columns)?;
     let mut found = residuals(problem, &noise, &familiar)?;
     if found.is_empty() {

@@ -4,14 +4,14 @@ use faer::Mat;
 
 use super::tuning::{
     BEYOND, CENTRE_VALUES, CLUSTERED_ROWS, CLUSTERS, GRID_IMPORTANCE, GRID_ROWS, GROUP_HOLDOUTS,
-    LAGS, LEAST_CLUSTERED, LEAST_IMPORTANCE, PAIRS, PLACING_COLUMNS, ROWS_PER_CLUSTER,
+    HOLE, LAGS, LEAST_CLUSTERED, LEAST_IMPORTANCE, PAIRS, PLACING_COLUMNS, ROWS_PER_CLUSTER,
     WITHIN_RADIUS,
 };
 use crate::Result;
 use crate::encode::cycle::{Shape, WEEK};
 use crate::encode::{Cycle, Encoder, Input, Transform, Warp};
 use crate::linalg::mean_squared_error;
-use crate::model::{Cells, MOST_CELLS, Model, Occupancy, Support, Variogram};
+use crate::model::{Cells, Hole, MOST_CELLS, Model, Occupancy, Support, Variogram};
 use crate::problem::Problem;
 use crate::runtime::{Context, blocks};
 use crate::sample::{Holdout, Sample};
@@ -128,6 +128,24 @@ fn stride(inputs: &[Input], column: usize) -> Option<f64> {
     inputs.iter().filter(|input| input.column == column).filter_map(stride).reduce(f64::max)
 }
 
+/// The holes in each feature. Many columns hide them from the clusters and the grid.
+fn holes(context: &Context, sample: &Sample, support: &Support) -> Result<Vec<Hole>> {
+    let z = placed(context, sample, support, sample.rows().min(CLUSTERED_ROWS))?;
+    let found = context.map(0..support.scales.len(), |feature| {
+        let mut values: Vec<f64> =
+            z.iter().flat_map(|z| z.col_as_slice(feature)).copied().collect();
+        values.sort_unstable_by(f64::total_cmp);
+        values.dedup();
+        let mut spacings: Vec<f64> = values.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        spacings.sort_unstable_by(f64::total_cmp);
+        let usual = spacings.get(spacings.len() / 2).copied().unwrap_or(0.0);
+        let least = (HOLE.0 * usual).max(HOLE.1 * spacings.iter().sum::<f64>());
+        let wide = values.windows(2).filter(|pair| pair[1] - pair[0] > least);
+        Ok(wide.map(|pair| Hole { feature, low: pair[0], high: pair[1] }).collect::<Vec<_>>())
+    })?;
+    Ok(found.concat())
+}
+
 /// How much the model changes as rows move part of the way to other rows. That is the error of
 /// taking its value from so far away.
 fn variogram(problem: &Problem, model: &Model, support: &Support) -> Result<Variogram> {
@@ -193,6 +211,7 @@ pub fn learn(
         }
     }
     support.radius = support.radius.max(radius(context, sample, &support)?);
+    support.holes = holes(context, sample, &support)?;
     support.variogram = variogram(problem, model, &support)?;
     Ok(Some(support))
 }

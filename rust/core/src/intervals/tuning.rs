@@ -21,13 +21,7 @@ pub const RESIDUALS: usize = 20_000;
 /// Fewer independent residuals than this cannot tell one tail from the other.
 pub const SKEW_ROWS: f64 = 50.0;
 
-/// The rows in the trials on later dates, and the share of them that each trains on.
-pub const DATED_ROWS: usize = 4096;
-pub const EARLY_SHARES: [f64; 2] = [0.6, 0.8];
-/// Two trials are a small sample of how a series drifts.
-pub const DRIFT_ALLOWANCE: f64 = 1.4;
-
-/// The share of `max_time` for the noise model, and for each trial on later dates.
+/// The share of `max_time` for the noise model.
 pub const TIME_SHARE: f64 = 0.03;
 
 /// The most columns that place a row, and the least importance of one.
@@ -63,9 +57,15 @@ pub const UPPER_SIZE: (f64, f64) = (0.9, 1.62);
 /// Held-out rows of one kind, with seen levels or with unseen ones, speak for it from this many.
 pub const LEAST_OF_A_KIND: usize = 40;
 
-/// The degrees of freedom miss the function's bias, so they count this many times.
-pub const ESTIMATION_ALLOWANCE: f64 = 1.5;
+/// The share of degrees of freedom misses the function's bias, which falls more slowly. It is
+/// taken as this times the share's root.
+pub const BIAS_SHARE: f64 = 0.14;
+/// With this many rows, not knowing the kernel's widths doubles the posterior variance.
+pub const UNSURE_ROWS: f64 = 18.0;
 /// The fewest degrees of freedom that a fit is taken to have.
 pub const LEAST_FREEDOM: f64 = 4.0;
 /// Rows are clean if the function's error is above this share of the held-out risk.
 pub const CLEAN_SHARE: f64 = 0.7;
+
+/// A hole in one feature is at least this many of its usual spacings and this share of its range.
+pub const HOLE: (f64, f64) = (2.5, 0.06);

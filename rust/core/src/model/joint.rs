@@ -110,11 +110,16 @@ impl Joint {
     ) -> Result<()> {
         models[0].fill(context, x, (out, models.len()), |block, out| {
             let mut values = Mat::zeros(block.nrows(), models.len());
+            // Each model weighs its atoms in its own way after the last date.
+            let is_shared = models.iter().all(|model| model.sum.later(block).is_none());
             for (k, (model, rest)) in models.iter().zip(&self.rests).enumerate() {
-                let own = rest.as_ref().unwrap_or(&model.sum).values(block)?;
+                let own =
+                    rest.as_ref().filter(|_| is_shared).unwrap_or(&model.sum).values(block)?;
                 values.col_as_slice_mut(k).copy_from_slice(&own);
             }
-            self.shared.iter().for_each(|shared| shared.add_values(block, &mut values));
+            if is_shared {
+                self.shared.iter().for_each(|shared| shared.add_values(block, &mut values));
+            }
             for (out, values) in out.chunks_mut(models.len()).zip(values.row_iter()) {
                 for ((out, model), &value) in out.iter_mut().zip(models).zip(values.iter()) {
                     *out = model.clip(value);

@@ -26,7 +26,7 @@ pub use occupancy::{Cells, MOST_CELLS, Occupancy};
 pub use part::{Part, Sum, Terms};
 pub use process::Process;
 pub use quantiles::Quantiles;
-pub use support::{Support, Variogram};
+pub use support::{Hole, Support, Variogram};
 pub use uncertainty::{Estimation, Uncertainty, Unseen, is_known, known_levels};
 pub use zeros::Zeros;
 

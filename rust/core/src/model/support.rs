@@ -16,6 +16,14 @@ pub struct Variogram {
     pub deviations: Vec<f64>,
 }
 
+/// A stretch of one scaled feature that holds no training row.
+#[derive(Clone, Copy, Debug)]
+pub struct Hole {
+    pub feature: usize,
+    pub low: f64,
+    pub high: f64,
+}
+
 /// Clusters of the rows. Distances are between features times `scales`.
 #[derive(Clone, Debug, Default)]
 pub struct Support {
@@ -27,6 +35,7 @@ pub struct Support {
     pub radius: f64,
     /// Gaps too small for the clusters to show.
     pub gaps: Option<Occupancy>,
+    pub holes: Vec<Hole>,
     pub variogram: Variogram,
 }
 
@@ -66,6 +75,10 @@ impl Support {
         let (z, Variogram { distances, deviations }) = (self.place(x.as_ref()), &self.variogram);
         let deviation = |(row, distance): (usize, f64)| {
             let in_gap = self.gaps.as_ref().map_or(0.0, |gaps| gaps.depth(&z, row));
+            let in_hole = |&Hole { feature, low, high }: &Hole| {
+                (z[(row, feature)] - low).min(high - z[(row, feature)])
+            };
+            let in_gap = self.holes.iter().map(in_hole).fold(in_gap, f64::max);
             let depth = (distance - self.radius).max(in_gap).min(distances[distances.len() - 1]);
             interpolate(distances, deviations, depth)
         };
@@ -79,6 +92,7 @@ impl Support {
             && self.scales.len() == width
             && self.centres.len().is_multiple_of(width)
             && self.gaps.iter().all(|gaps| gaps.cells.features.iter().all(|&k| k < width))
+            && self.holes.iter().all(|hole| hole.feature < width)
             && self.variogram.distances.len() >= 2
             && self.variogram.distances.len() == self.variogram.deviations.len();
         ensure!(fits, "the arrays of the support do not fit together");

@@ -56,7 +56,9 @@ pub fn fit_classes(problem: &Problem, settings: &greedy::Settings) -> Result<Vec
     let settings =
         greedy::Settings { limits: settings.limits.sharing(SOLVER_TIME), ..settings.clone() };
     let y = loss.targets(&sample.y);
-    let fits = greedy::fit_outputs(problem, &settings, y.as_ref())?;
+    let mut fits = greedy::fit_outputs(problem, &settings, y.as_ref())?;
+    let solver = crate::fit::Solver::Greedy(settings);
+    fits.iter_mut().try_for_each(|fit| crate::forecast::carry_on(problem, &solver, fit))?;
     let start = |k: usize| loss.start(y.col_as_slice(k), &sample.weights);
     let starts: Vec<f64> = (0..y.ncols()).map(start).collect();
 
