@@ -122,6 +122,12 @@ impl Spline {
         spline
     }
 
+    /// Whether `x` lies so far outside a learned spline's range that the feature is levelling off.
+    pub fn is_levelling(&self, x: f64) -> bool {
+        let (x, last) = (x * self.unit, self.knots.len() - 1);
+        !self.is_indicator() && (x < self.knots[1] || x > self.knots[last - 1])
+    }
+
     /// The feature's value beyond the last knot.
     pub fn end(&self) -> f64 {
         self.start + self.cubics.iter().sum::<f64>()

@@ -59,7 +59,7 @@ pub const LEAST_OF_A_KIND: usize = 40;
 
 /// The share of degrees of freedom misses the function's bias, which falls more slowly. It is
 /// taken as this times the share's root.
-pub const BIAS_SHARE: f64 = 0.14;
+pub const BIAS_SHARE: f64 = 0.05;
 /// With this many rows, not knowing the kernel's widths doubles the posterior variance.
 pub const UNSURE_ROWS: f64 = 18.0;
 /// The fewest degrees of freedom that a fit is taken to have.

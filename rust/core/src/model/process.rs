@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use faer::Mat;
 
 use crate::dictionary::kernel::Dictionary;
-use crate::encode::Encoder;
+use crate::encode::{Encoder, Input, Transform};
 use crate::linalg::{Cholesky, add_gram, add_product};
 use crate::runtime::simd::dot;
 use crate::{Result, ensure};
@@ -64,6 +64,15 @@ impl Process {
             self.amplitude * (prior - explained).max(f64::EPSILON * prior)
         };
         Ok((0..z.nrows()).map(variance).collect())
+    }
+
+    /// Whether the features still follow the columns at a row, so that the process knows its
+    /// distance to the training rows.
+    pub fn sees(&self, x: &Mat<f64>, row: usize) -> bool {
+        self.encoder.inputs.iter().all(|Input { column, transform }| match transform {
+            Transform::Spline(spline) => !spline.is_levelling(x[(row, *column)]),
+            _ => true,
+        })
     }
 
     pub(super) fn validate(&self, columns: usize) -> Result<()> {

@@ -59,10 +59,17 @@ impl Uncertainty {
     /// The variance of the error of `sum` at each row, beyond what held-out rows showed. It is zero
     /// among the training rows.
     pub fn variances(&self, sum: &Sum, x: &Mat<f64>) -> Vec<f64> {
-        let mut variances = match &self.support {
-            Some(support) => support.deviations(x).iter().map(|each| each * each).collect(),
-            None => vec![0.0; x.nrows()],
-        };
+        let mut variances = self.of_unseen(sum, x);
+        if let Some(support) = &self.support {
+            let pairs = variances.iter_mut().zip(support.deviations(x));
+            pairs.for_each(|(variance, deviation)| *variance += deviation * deviation);
+        }
+        variances
+    }
+
+    /// The part of [`Self::variances`] that unseen values cause.
+    pub fn of_unseen(&self, sum: &Sum, x: &Mat<f64>) -> Vec<f64> {
+        let mut variances = vec![0.0; x.nrows()];
         for unseen in &self.unseen {
             let levels = known_levels(sum, unseen.column);
             for (variance, &value) in variances.iter_mut().zip(x.col_as_slice(unseen.column)) {
