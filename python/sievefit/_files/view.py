@@ -163,6 +163,7 @@ class ModelView(TypedDict):
     missing: bool
     sum: Sum
     units: Units
+    link: str
     bound: tuple[float, float]
     calibration: dict[str, Any] | None
     """Only the core reads it."""

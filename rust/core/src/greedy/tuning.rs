@@ -88,7 +88,7 @@ impl Default for Tuning {
             least_steps: 30,
             polish_rate: 0.07,
             coefficient_rate: 0.4,
-            smoothing: 1.0,
+            smoothing: 0.7,
             interaction_coordinates: 3,
             coordinate_evidence: 2.0,
             sweeps: 2,
