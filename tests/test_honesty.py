@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from problems import ESTIMATORS, rmse, truth
+from scipy.special import softmax
+from sklearn.metrics import log_loss
 
-from sievefit import GreedyRegressor, SieveRegressor
+from sievefit import GreedyRegressor, SieveClassifier, SieveRegressor
 
 FRESH = 3000
 NOISE = 0.3
@@ -126,33 +128,62 @@ def gaussian(rng, mean):
     return mean + NOISE * rng.normal(size=len(mean))
 
 
+def lognormal(rng, mean):
+    return np.exp(gaussian(rng, mean))
+
+
+def counts(rng, mean):
+    return rng.poisson(4 * np.exp(mean)).astype(float)
+
+
+def amounts(rng, mean):
+    return rng.gamma(8, np.exp(mean) / 8)
+
+
+def claims(rng, mean):
+    """Tweedie's distribution of power 1.5."""
+    return rng.gamma(rng.poisson(6 * np.exp(mean / 2)), np.exp(mean / 2) / 6)
+
+
 @dataclass
 class Loss:
     observe: object
     """Draws y about the true function."""
     cases: tuple
     estimators: tuple | None = None
+    repeats: int = 1
+    """Multiplies the seeds, for a y so skewed that its squared error is itself noisy."""
 
 
+LINKED = ("150 rows", "65 levels", "16 copies", "weights of 1e-9", "4500 rows")
 LOSSES = {
     "squared": Loss(gaussian, tuple(CASES)),
     "huber": Loss(gaussian, ("150 rows", "65 levels", "jitter"), (GreedyRegressor,)),
+    "log": Loss(lognormal, ("65 levels", "4500 rows"), (SieveRegressor,)),
+    "poisson": Loss(counts, LINKED, (SieveRegressor,)),
+    "gamma": Loss(amounts, LINKED, (SieveRegressor,)),
+    "tweedie": Loss(claims, LINKED, (SieveRegressor,), repeats=2),
 }
+
+
+def observed(rng, table, observe):
+    y, fresh_y = observe(rng, table.mean), observe(rng, table.fresh_mean)
+    if table.source is not None:
+        y = y[np.unique(table.source, return_index=True)[1]][table.source]
+    return y, fresh_y
 
 
 def measure(make, loss, case, signal, seed):
     """The claimed, true and constant's squared errors, the cover, and the relative width."""
     rng = np.random.default_rng(seed)
     table, observe = CASES[case].draw(rng, signal), LOSSES[loss].observe
-    y, fresh_y = observe(rng, table.mean), observe(rng, table.fresh_mean)
-    if table.source is not None:
-        y = y[np.unique(table.source, return_index=True)[1]][table.source]
+    y, fresh_y = observed(rng, table, observe)
     model = make(n_jobs=1, **({} if loss == "squared" else {"loss": loss}))
     model.fit(table.X, y, **table.fit)
-    errors, (low, high) = (
-        model.predict(table.fresh) - fresh_y,
-        model.predict_interval(table.fresh).T,
-    )
+    # The log loss states its error for ln y.
+    scale = np.log if loss == "log" else np.asarray
+    y, fresh_y, (low, high) = scale(y), scale(fresh_y), scale(model.predict_interval(table.fresh)).T
+    errors = scale(model.predict(table.fresh)) - fresh_y
     constant = np.average(y, weights=table.fit.get("sample_weight"))
     return (
         model._fitted.reports[0]["held_out_rmse"] ** 2,
@@ -177,9 +208,35 @@ def test_a_model_knows_its_error(make, loss, case, signal, request):
     if (make, case, signal) == (GreedyRegressor, "100 rows of 20 columns", 1):
         reason = "two members on nine tenths of few rows overstate the error of all twenty"
         request.applymarker(pytest.mark.xfail(reason=reason))
-    found = [measure(make, loss, case, signal, seed) for seed in range(CASES[case].seeds)]
+    seeds = range(CASES[case].seeds * LOSSES[loss].repeats)
+    found = [measure(make, loss, case, signal, seed) for seed in seeds]
     claimed, true, constant, cover, width = np.mean(found, axis=0)
     assert np.sqrt(claimed / true) == pytest.approx(1, abs=0.1)
     assert 0.86 <= cover <= 0.94
     assert width <= 1.5
     assert np.sqrt(true / constant) <= 1.02
+
+
+@pytest.mark.parametrize("signal", [0, 1])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("case", [*LINKED, "5000 levels", "40 groups"])
+def test_a_classifier_knows_its_error(case, classes, signal):
+    def labels(rng, mean):
+        chances = softmax(2 * np.outer(mean, np.linspace(0, 1, classes)), axis=1)
+        return (rng.random((len(mean), 1)) > chances.cumsum(axis=1)).sum(axis=1)
+
+    def losses(seed):
+        rng = np.random.default_rng(seed)
+        table = CASES[case].draw(rng, signal)
+        y, fresh_y = observed(rng, table, labels)
+        model = SieveClassifier(n_jobs=1).fit(table.X, y, **table.fit)
+        shares = np.bincount(y, table.fit.get("sample_weight"))
+        return (
+            model._fitted.reports[0]["details"]["held_out_log_loss"],
+            log_loss(fresh_y, model.predict_proba(table.fresh)),
+            -np.log(shares / shares.sum())[fresh_y].mean(),
+        )
+
+    claimed, true, constant = np.mean([losses(seed) for seed in range(CASES[case].seeds)], axis=0)
+    assert claimed / true == pytest.approx(1, abs=0.1)
+    assert true / constant <= 1.02

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from problems import budgeted_estimators, rmse
 
-from sievefit import GreedyRegressor, SieveRegressor
+from sievefit import GreedyRegressor, SieveClassifier, SieveRegressor
 
 WAYS = {"size": 1, "age": -1}
 anywhere = st.floats(-3, 30) | st.floats(-1e300, 1e300)
@@ -32,20 +32,25 @@ def cars(rows, seed=0):
 
 @cache
 def against_the_data(loss):
-    """A model of a target that turns back and forth in both constrained columns."""
+    """Predicts a target that turns back and forth in both constrained columns."""
     X, price = cars(1500)
     y = price + 2 + np.sin(3 * X["size"]) * X["style"] + np.sin(X["age"])
     X.loc[:50, "age"], X.loc[60:90, "size"] = np.nan, -999
-    return SieveRegressor(monotonic_cst=WAYS, loss=loss).fit(X, y)
+    if loss == "classes":
+        model = SieveClassifier(monotonic_cst=WAYS).fit(X, y > y.median())
+        return lambda X: model.predict_proba(X)[:, 1]
+    return SieveRegressor(monotonic_cst=WAYS, loss=loss).fit(X, y).predict
 
 
-@pytest.mark.parametrize("loss", ["squared", "huber"])
+@pytest.mark.parametrize(
+    "loss", ["squared", "huber", "log", "poisson", "gamma", "tweedie", "classes"]
+)
 @pytest.mark.parametrize("column", WAYS)
 @given(size=anywhere, age=anywhere, style=anywhere, make=st.integers(0, 29))
 def test_no_input_breaks_a_constraint(loss, column, size, age, style, make):
     values = np.sort(np.r_[-1e300, -1000, -999, np.linspace(-5, 40, 200), size, age, 1e300])
     X = pd.DataFrame({"size": [size] * len(values), "age": age, "style": style, "make": make})
-    predictions = against_the_data(loss).predict(X.assign(**{column: values}))
+    predictions = against_the_data(loss)(X.assign(**{column: values}))
     assert np.all(WAYS[column] * np.diff(predictions) >= -1e-12)
 
 

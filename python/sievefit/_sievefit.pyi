@@ -69,6 +69,15 @@ def fit_classes(
     n_jobs: int | None,
     progress: Callable[[str, int, int], object] | None,
 ) -> list[tuple[Model, dict[str, Any]]]: ...
+def fit_together(
+    rows: _Arrays | _Source,
+    task: dict[str, Any],
+    count: int,
+    solver: dict[str, Any],
+    settings: dict[str, Any],
+    n_jobs: int | None,
+    progress: Callable[[str, int, int], object] | None,
+) -> list[tuple[Model, dict[str, Any]]] | None: ...
 def kernel_matrix(kernel: dict[str, Any], x: _Floats, u: _Floats) -> NDArray[np.float64]: ...
 def net(layout: str, bounds: list[tuple[float, float]], size: int) -> NDArray[np.float64]: ...
 def relax(

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from sievefit import _checks
+from sievefit import _checks, _sievefit
 from sievefit._estimators.base import BaseRegressor, Bound, Seed
 from sievefit._estimators.constraints import Constraints, directions
 from sievefit._estimators.fitting import Results, interval_of
 from sievefit._files.fitted import Fitted
+from sievefit._tables.batches import Progress
 from sievefit._tables.learner import Periodic
 from sievefit._tables.targets import Amounts
 from sievefit._tables.training import Target, Training, targets
@@ -81,6 +82,28 @@ class BudgetedRegressor(Budgeted, BaseRegressor):
         if power is not None:
             return task | {"loss": {"tweedie": power}}
         return task | {"loss": "huber" if self.loss == "huber" else "squared"}
+
+    def _may_share(self, training: Training) -> bool:
+        """Caps, constraints and forecasts belong to each output, which is then fitted apart."""
+        own = self.max_terms, self.max_time, self.monotonic_cst, getattr(self, "penalty", None)
+        return (
+            len(training.outputs) > 1
+            and self.loss in ("squared", "log")
+            and all(each is None for each in own)
+            and training.split != "blocks"
+            and "time" not in training.columns.kinds
+        )
+
+    def _fit_outputs(self, training: Training, start: float, progress: Progress | None) -> Results:
+        if self._may_share(training) and (rows := training.joined()) is not None:
+            task, solver = self._task(training, 0), self._solver(training)
+            settings, count = solver.get("greedy", self._greedy(training)), len(training.outputs)
+            shared = _sievefit.fit_together(
+                rows, task, count, solver, settings, self._jobs(), progress
+            )
+            if shared is not None:
+                return shared
+        return super()._fit_outputs(training, start, progress)
 
     def _fitted_state(self, training: Training, results: Results) -> Fitted:
         if self.loss == "log":

@@ -12,7 +12,7 @@ from sievefit._tables.containers import Table, as_frame, as_table, is_records
 from sievefit._tables.learner import Learner, ReadingChanged, Wishes, count
 from sievefit._tables.stream import Stream, blame, is_files
 from sievefit._tables.tally import Tally
-from sievefit._tables.training import Target, Training, group_keys, weights
+from sievefit._tables.training import Target, Training, group_keys, weights, with_outputs
 
 
 class Progress(Protocol):
@@ -115,7 +115,8 @@ class Reader:
     layout: Layout
     columns: Columns
     outputs: int
-    output: int
+    output: int | None
+    """None for all of them, as the last columns of X."""
     split: str
     owner: str
     target: Target
@@ -143,7 +144,10 @@ class Reader:
                 findings.refusal = findings.refusal or blame(name, error)
                 return table.rows
             keys = self._keys(groups, first_row, len(x))
-            sums.add((x, self._target(y), weights(sample_weight, len(x)), keys), n_jobs)
+            matrix, k = self._targets(y), self.output or 0
+            if self.output is None and len(matrix) == len(x):
+                x = with_outputs(x, matrix)
+            sums.add((x, matrix[:, k : k + 1], weights(sample_weight, len(x)), keys), n_jobs)
         except (TypeError, ValueError) as error:
             raise blame(name, error) from error
         return len(x)
@@ -153,11 +157,11 @@ class Reader:
             labels = list(map(str, table.labels))
             places_of(labels, self.columns.labels or [], "the rows before it lack the columns")
 
-    def _target(self, y: Any) -> Any:
+    def _targets(self, y: Any) -> Any:
         matrix = self.target(y).matrix
         if matrix.shape[1] != self.outputs:
             raise ValueError(f"y has {matrix.shape[1]} columns, but began with {self.outputs}")
-        return matrix[:, self.output : self.output + 1]
+        return matrix
 
     def _keys(self, groups: Any, first_row: int, rows: int) -> Any:
         if (groups is not None) != (self.split == "groups"):
@@ -190,11 +194,11 @@ def training_from(
         flat = isinstance(layout.y, str)
         outputs = [layout.y] if isinstance(layout.y, str) else list(layout.y)
 
-    def rows(output: int) -> Any:
+    def rows(output: int | None = None) -> Any:
         reader = Reader(layout, learner.columns, len(outputs), output, split, owner, target)
         return source(reader, learner)
 
-    return Training(learner, outputs, flat, split, rows, target, lambda: target(y).matrix)
+    return Training(learner, outputs, flat, split, rows, target, rows, lambda: target(y).matrix)
 
 
 @dataclass(frozen=True)

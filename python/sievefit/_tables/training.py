@@ -18,6 +18,9 @@ from sievefit._tables.text import BLANKS
 from sievefit._tables.values import Floats, as_float, dense, meaning, numbers
 from sievefit._tables.vectors import Typed, is_series, vector_of
 
+# No working sample holds more values.
+_MOST_JOINED = 1 << 23
+
 
 class Targets(NamedTuple):
     matrix: Floats
@@ -41,6 +44,8 @@ class Training:
     rows: Callable[[int], Any]
     """The core's source for one output: arrays, or an object with `reduce`."""
     target: Target
+    joined: Callable[[], Any]
+    """The same with all outputs as the last columns of X; None if that is too much to copy."""
     first_y: Callable[[], Floats] | None = None
     """For rows in batches, the targets of the first."""
 
@@ -97,6 +102,11 @@ def targets(y: Any) -> Targets:
     return Targets(np.array(columns).T, names, False)
 
 
+def with_outputs(x: Floats, y: Floats) -> Floats:
+    """An infinite output becomes NaN, which the core leaves for that output's own fit to refuse."""
+    return np.hstack([x, np.where(np.isinf(y), np.nan, y)])
+
+
 def weights(sample_weight: Any, rows: int) -> Floats | None:
     if sample_weight is None:
         return None
@@ -144,4 +154,10 @@ def in_memory(
         others = matrix[:, k : k + 1], weight, keys
         return _sparse.Source(x, columns, others, n_jobs) if in_blocks else (x, *others)
 
-    return Training(reader, outputs, flat, split, source, target)
+    def joined() -> Any:
+        if rows * (x.shape[1] + len(outputs)) > _MOST_JOINED:
+            return None
+        whole = columns.matrix(x.toarray(), owner) if in_blocks else x
+        return with_outputs(whole, matrix), matrix[:, :1], weight, keys
+
+    return Training(reader, outputs, flat, split, source, target, joined)

@@ -6,13 +6,18 @@
 use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
+use crate::dictionary::fused::{TILE, load, store};
+use crate::linalg::mean_and_variance;
 use crate::model::{Link, Units};
-use crate::runtime::simd::dot;
+use crate::runtime::simd::{Simd, SimdBase, add_scaled, dot, exp};
+use crate::vectorize;
 
 /// Huber's threshold, in median absolute residuals: about two standard deviations of normal noise.
 const HUBER_MEDIANS: f64 = 3.0;
 /// No logarithm of a mean, or of the odds, is larger in size. It keeps the losses finite.
 pub const LARGEST_LOGARITHM: f64 = 30.0;
+/// Beyond this, more rows in the first rounds cost more time than they repay.
+const MOST_DILUTION: f64 = 8.0;
 /// No standardised `y` is larger, so that its square fits in single precision.
 const LARGEST_Y: f64 = 1e15;
 
@@ -86,11 +91,22 @@ impl Loss {
         }
     }
 
+    /// About how many rows say as much as one row of a plain regression. Rare events need many.
+    pub fn dilution(self, y: &[f64], weights: &[f64]) -> f64 {
+        let variance = || mean_and_variance(y, weights).1;
+        let dilution = match self {
+            Self::Squared | Self::Huber | Self::Softmax(_) => 1.0,
+            Self::Tweedie(_) => 0.25 * variance(),
+            Self::Logistic => 0.125 / variance(),
+        };
+        dilution.clamp(1.0, MOST_DILUTION)
+    }
+
     /// The variance to expect of the predictions, which scales the coefficients' priors.
     pub fn signal(self) -> f64 {
         match self {
             Self::Squared | Self::Huber | Self::Tweedie(_) => 1.0,
-            Self::Logistic | Self::Softmax(_) => 16.0,
+            Self::Logistic | Self::Softmax(_) => 48.0,
         }
     }
 }
@@ -121,10 +137,43 @@ fn tweedie_deviance(power: f64, y: f64, logarithm: f64) -> f64 {
     2.0 * (first - difference(2.0 - power))
 }
 
-/// The logarithm of the sum of the exponentials of a row's predictions.
-fn log_sum(predictions: &Mat<f32>, row: usize) -> f32 {
-    let most = predictions.row(row).iter().copied().fold(f32::MIN, f32::max);
-    most + predictions.row(row).iter().map(|each| (each - most).exp()).sum::<f32>().ln()
+/// `factor` is the mean to the power `1 - power`.
+#[inline(always)]
+fn tweedie_derivatives(power: f64, y: f64, mean: f32, factor: f32) -> (f32, f32) {
+    let error = y as f32 - mean;
+    // Halfway from the expected curvature to the observed, which may vanish.
+    (error * factor, (mean + 0.5 * (power as f32 - 1.0) * error) * factor)
+}
+
+/// The exponentials of `values`, none of which is above 88.
+fn exponentials(values: impl Iterator<Item = f32>) -> Vec<f32> {
+    let mut values: Vec<f32> = values.collect();
+    let count = values.len();
+    values.resize(count.next_multiple_of(TILE), 0.0);
+    vectorize!(simd => exponentiate(simd, &mut values));
+    values.truncate(count);
+    values
+}
+
+#[inline(always)]
+fn exponentiate<S: Simd>(simd: S, values: &mut [f32]) {
+    for vector in 0..values.len() / S::f32s::LEN {
+        store::<f32, S>(exp::<f32, S>(simd, load(simd, values, vector)), values, vector);
+    }
+}
+
+/// For each row, the logarithm of the sum of the exponentials of its predictions.
+fn log_sums(predictions: &Mat<f32>) -> Vec<f32> {
+    let columns = || (0..predictions.ncols()).map(|k| predictions.col_as_slice(k));
+    let (mut most, mut sums) =
+        (vec![f32::MIN; predictions.nrows()], vec![0.0; predictions.nrows()]);
+    for logits in columns() {
+        most.iter_mut().zip(logits).for_each(|(most, logit)| *most = most.max(*logit));
+    }
+    for logits in columns() {
+        add_scaled(&mut sums, 1.0, &exponentials(logits.iter().zip(&most).map(|(a, b)| a - b)));
+    }
+    most.into_iter().zip(sums).map(|(most, sum)| most + sum.ln()).collect()
 }
 
 impl Objective {
@@ -157,40 +206,37 @@ impl Objective {
     }
 
     /// A prediction's residual, and half the loss's second derivative or a safer stand-in for it.
-    #[inline(always)]
+    /// Classes have no such pair, since they may have several predictions.
     pub fn derivatives(&self, y: f64, prediction: f64) -> (f64, f64) {
-        match self.loss {
-            Loss::Squared | Loss::Huber => {
-                let least = if y >= self.censoring.1 { 0.0 } else { -self.delta };
-                let most = if y <= self.censoring.0 { 0.0 } else { self.delta };
-                let error = y - prediction;
-                // The weight of reweighted least squares, which bounds the curvature.
-                (error.max(least).min(most), (self.delta / error.abs()).min(1.0))
-            }
-            Loss::Tweedie(power) => {
-                let mean = bounded(prediction).exp();
-                let factor = ((1.0 - power) * bounded(prediction)).exp();
-                // Halfway from the expected curvature to the observed, which may vanish.
-                ((y - mean) * factor, (mean + 0.5 * (power - 1.0) * (y - mean)) * factor)
-            }
-            Loss::Logistic => {
-                let probability = 1.0 / (1.0 + (-bounded(prediction)).exp());
-                (y - probability, probability * (1.0 - probability))
-            }
-            Loss::Softmax(_) => unreachable!("the softmax loss reads all of a row's predictions"),
-        }
+        let Loss::Tweedie(power) = self.loss else { return self.direct_derivatives(y, prediction) };
+        let raised = |power: f64| (power * bounded(prediction)).exp() as f32;
+        let (residual, curvature) = tweedie_derivatives(power, y, raised(1.0), raised(1.0 - power));
+        (residual.into(), curvature.into())
+    }
+
+    /// The stand-in is the weight of reweighted least squares, which bounds the curvature.
+    #[inline(always)]
+    fn direct_derivatives(&self, y: f64, prediction: f64) -> (f64, f64) {
+        let least = if y >= self.censoring.1 { 0.0 } else { -self.delta };
+        let most = if y <= self.censoring.0 { 0.0 } else { self.delta };
+        let error = y - prediction;
+        (error.max(least).min(most), (self.delta / error.abs()).min(1.0))
     }
 
     /// Adds each row's loss, summed over its predictions, to `losses`.
     pub fn values(&self, y: MatRef<f64>, predictions: &Mat<f32>, losses: &mut [f64]) {
-        for (i, loss) in losses[..y.nrows()].iter_mut().enumerate() {
-            let each = y.row(i).iter().zip(predictions.row(i).iter());
-            *loss += if let Loss::Softmax(_) = self.loss {
-                let own: f64 = each.map(|(y, &prediction)| y * f64::from(prediction)).sum();
-                2.0 * (f64::from(log_sum(predictions, i)) - own)
-            } else {
-                each.map(|(&y, &prediction)| self.value(y, prediction.into())).sum()
-            };
+        let losses = &mut losses[..y.nrows()];
+        let is_softmax = matches!(self.loss, Loss::Softmax(_));
+        if is_softmax {
+            let sums = log_sums(predictions);
+            losses.iter_mut().zip(sums).for_each(|(loss, sum)| *loss += 2.0 * f64::from(sum));
+        }
+        for (k, y) in y.col_iter().enumerate() {
+            let rows = losses.iter_mut().zip(y.iter().zip(predictions.col_as_slice(k)));
+            for (loss, (&y, &prediction)) in rows {
+                let prediction = f64::from(prediction);
+                *loss += if is_softmax { -2.0 * y * prediction } else { self.value(y, prediction) };
+            }
         }
     }
 
@@ -204,28 +250,67 @@ impl Objective {
         predictions: &mut Mat<f32>,
         curvatures: &mut [f32],
     ) {
+        const LARGEST: f32 = LARGEST_LOGARITHM as f32;
         curvatures.fill(0.0);
-        let sums: Vec<f32> = match self.loss {
-            Loss::Softmax(_) => (0..y.nrows()).map(|i| log_sum(predictions, i)).collect(),
-            _ => Vec::new(),
-        };
+        let sums = if let Loss::Softmax(_) = self.loss { log_sums(predictions) } else { vec![] };
         for (k, y) in y.col_iter().enumerate() {
             let y = y.try_as_col_major().expect("y is stored by columns").as_slice();
             let (values, padding) = predictions.col_as_slice_mut(k).split_at_mut(y.len());
             padding.fill(0.0);
-            let rows = values.iter_mut().zip(&mut *curvatures).zip(y.iter().zip(weights));
-            if sums.is_empty() {
-                for ((value, most), (&y, weight)) in rows {
-                    let (residual, curvature) = self.derivatives(y, (*value).into());
-                    (*value, *most) = (weight * residual as f32, weight * curvature as f32);
+            let raised = |power: f32| {
+                exponentials(values.iter().map(|value| power * value.clamp(-LARGEST, LARGEST)))
+            };
+            let mut rows = Rows { y, weights, curvatures };
+            match self.loss {
+                Loss::Squared | Loss::Huber => {
+                    rows.write(values, 0..y.len(), |y, prediction, _| {
+                        let (residual, curvature) = self.direct_derivatives(y, prediction.into());
+                        (residual as f32, curvature as f32)
+                    })
                 }
-                continue;
+                Loss::Tweedie(power) => {
+                    let given = raised(1.0).into_iter().zip(raised(1.0 - power as f32));
+                    rows.write(values, given, |y, _, (mean, factor)| {
+                        tweedie_derivatives(power, y, mean, factor)
+                    });
+                }
+                Loss::Logistic => {
+                    let given = raised(1.0).into_iter();
+                    rows.write(values, given, |y, _, odds| {
+                        let (no, yes) = (1.0 / (1.0 + odds), odds / (1.0 + odds));
+                        (y as f32 * no - (1.0 - y as f32) * yes, no * yes)
+                    });
+                }
+                Loss::Softmax(_) => {
+                    let logs = values.iter().zip(&sums).map(|(a, b)| (a - b).max(-LARGEST));
+                    let given = exponentials(logs).into_iter();
+                    rows.write(values, given, |y, _, p| (y as f32 - p, 2.0 * p * (1.0 - p)));
+                }
             }
-            for (((value, most), (&y, weight)), sum) in rows.zip(&sums) {
-                let probability = (*value - sum).max(-LARGEST_LOGARITHM as f32).exp();
-                *value = weight * (y as f32 - probability);
-                *most = most.max(2.0 * weight * probability * (1.0 - probability));
-            }
+        }
+    }
+}
+
+/// One output's targets on a block, and the rows' greatest curvatures so far.
+struct Rows<'a> {
+    y: &'a [f64],
+    weights: &'a [f32],
+    curvatures: &'a mut [f32],
+}
+
+impl Rows<'_> {
+    /// `derivatives` gets each row's target, prediction and item of `given`.
+    #[inline(always)]
+    fn write<T>(
+        &mut self,
+        predictions: &mut [f32],
+        given: impl Iterator<Item = T>,
+        derivatives: impl Fn(f64, f32, T) -> (f32, f32),
+    ) {
+        let rows = predictions.iter_mut().zip(&mut *self.curvatures).zip(self.y).zip(self.weights);
+        for ((((value, most), &y), weight), given) in rows.zip(given) {
+            let (residual, curvature) = derivatives(y, *value, given);
+            (*value, *most) = (weight * residual, most.max(weight * curvature));
         }
     }
 }

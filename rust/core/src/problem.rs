@@ -122,18 +122,16 @@ impl<'a> Problem<'a> {
         }
     }
 
+    /// With `sample`, which must be complete, as all the rows.
+    pub fn of(context: &'a Context<'a>, task: &'a Task, sample: Sample) -> Self {
+        let (extent, encoders, piles, process) = Default::default();
+        let (started, sample) = (Instant::now(), Arc::new(sample).into());
+        Self { context, task, started, source: None, extent, sample, encoders, piles, process }
+    }
+
     /// The same task with `sample`, which must be complete, as all the rows.
     pub fn on(&self, sample: Sample) -> Self {
-        let (extent, encoders, piles, process) = Default::default();
-        Self {
-            source: None,
-            extent,
-            sample: Arc::new(sample).into(),
-            encoders,
-            piles,
-            process,
-            ..*self
-        }
+        Self { started: self.started, ..Self::of(self.context, self.task, sample) }
     }
 
     /// Whether these are all the rows, and not a trial on some of them.

@@ -8,6 +8,7 @@ use super::refit::{Solved, refit};
 use super::{Settings, effects};
 use crate::Result;
 use crate::dictionary::fused::BLOCK;
+use crate::linalg::product;
 use crate::model::Sum;
 use crate::problem::Problem;
 
@@ -63,7 +64,12 @@ impl Finish<'_> {
 
     fn average(&self, members: &[Solved]) -> Vec<Sum> {
         let mut states: Vec<State> = members.iter().map(|member| member.state.clone()).collect();
-        states.iter_mut().for_each(|state| state.draft.prune());
+        for State { draft, .. } in &mut states {
+            draft.prune();
+            if let Some(mixing) = &self.settings.mixing {
+                draft.coefficients = product(draft.coefficients.as_ref(), mixing.as_ref());
+            }
+        }
         average(self.features, &states)
     }
 

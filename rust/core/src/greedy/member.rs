@@ -13,6 +13,7 @@ use super::propose::{Candidate, importance};
 use super::rows::{RowBlock, Target};
 use super::search::Search;
 use super::select::{Intake, Ridges, Select, Selected};
+use super::stretch::Stretch;
 use super::tuning::Tuning;
 use super::view::View;
 use crate::Result;
@@ -182,6 +183,11 @@ impl<'a> Member<'a> {
     fn approach(&mut self, mut draft: Draft, ridges: &Ridges) -> Result<()> {
         let added = draft.atoms[self.state.draft.atoms.len()..].to_vec();
         self.state.draft.extend(added);
+        if let Loss::Softmax(_) = self.target.objective.loss {
+            let moved = draft.predict(self.shared.context, self.rows())?;
+            let (from, view, target) = (&self.state.draft, &self.view, &self.target);
+            Stretch { from, view, target, ridges }.run(&mut draft, &moved);
+        }
         // Rounding must not undo a step that gains nothing.
         let limit = (self.view.loss + ridges.penalty(&self.state.draft)) * (1.0 + 1e-6);
         for _ in 0..=HALVINGS {

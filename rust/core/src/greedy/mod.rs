@@ -24,11 +24,12 @@ mod refit;
 mod rows;
 mod search;
 mod select;
+mod stretch;
 mod trees;
 mod tuning;
 mod view;
 
-use faer::MatRef;
+use faer::{ColRef, Mat, MatRef};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -44,7 +45,7 @@ use self::rows::Target;
 use crate::Result;
 use crate::problem::{Fit, Limits, Problem};
 use crate::selection::Stop;
-use crate::validate::{Rule, Stopping};
+use crate::validate::{HeldOut, Rule, Stopping};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -61,6 +62,9 @@ pub struct Settings {
     /// Keeps the held-out error out of the progress reports, for a target that is not the user's.
     #[serde(skip)]
     pub quiet: bool,
+    /// If the targets are components of the outputs: a row for each, and a column for each output.
+    #[serde(skip)]
+    pub mixing: Option<Mat<f64>>,
     pub tuning: Tuning,
 }
 
@@ -68,7 +72,10 @@ pub struct Settings {
 pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Result<Vec<Fit>> {
     let mut settings = settings.clone();
     settings.tuning.epochs *= settings.limits.effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS));
-    let (context, sample, settings) = (problem.context, problem.sample()?, &settings);
+    let (context, sample) = (problem.context, problem.sample()?);
+    let dilution = problem.task.loss.dilution(&sample.y, &sample.weights);
+    settings.tuning.first_rows = (settings.tuning.first_rows as f64 * dilution) as usize;
+    let settings = &settings;
     let features = &Features::new(problem, settings, y.ncols())?;
     let rows = &rows::encode(context, sample.x.as_ref(), features)?;
     let shared = Shared { context, features, rows, tuning: &settings.tuning };
@@ -108,7 +115,14 @@ pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Re
         path: path.clone(),
         details: details.clone(),
     };
-    Ok(finished.sums.into_iter().zip(best.held_out).map(fit).collect())
+    let mixed = |shares: ColRef<f64>| {
+        HeldOut::average(&Vec::from_iter(shares.iter().copied().zip(&best.held_out)))
+    };
+    let held_out = match &settings.mixing {
+        Some(mixing) => mixing.col_iter().map(mixed).collect(),
+        None => best.held_out,
+    };
+    Ok(finished.sums.into_iter().zip(held_out).map(fit).collect())
 }
 
 /// Fits the sample's `y`, under a loss with one prediction a row.

@@ -103,3 +103,31 @@ pub fn calibrate(
         noise,
     })
 }
+
+/// As [`calibrate`], at little cost, from the calibration of a similar output. The quantiles are this
+/// output's own, and the other's noise is taken only if it makes the residuals likelier.
+pub fn borrow(
+    problem: &Problem,
+    model: &Model,
+    lent: &Calibration,
+    held_out: &HeldOut,
+    optimism: f64,
+) -> Result<Calibration> {
+    let even = NoiseScale::even(None);
+    let (errors, scaled) =
+        (residuals(problem, &even, held_out)?, residuals(problem, &lent.noise, held_out)?);
+    // Under Laplace's distribution, by the mean of the sizes over their geometric mean.
+    let spread = |found: &[Residual]| {
+        let sizes = || found.iter().map(|each| each.value.abs().max(1e-300));
+        (sizes().sum::<f64>()).ln() - sizes().map(f64::ln).sum::<f64>() / found.len() as f64
+    };
+    let (noise, found) = if spread(&scaled) < spread(&errors) {
+        (lent.noise.clone(), scaled)
+    } else {
+        (even, errors)
+    };
+    let estimation = Some(estimation::measure(problem, model, held_out, &noise, optimism)?);
+    let uncertainty = Uncertainty { estimation, ..lent.uncertainty.clone() };
+    let quantiles = quantiles(problem, &found, optimism)?;
+    Ok(Calibration { noise, quantiles, later: None, uncertainty })
+}

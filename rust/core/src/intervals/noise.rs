@@ -61,11 +61,7 @@ pub fn fit(
         || held == 0
         || solver.limits().is_some_and(|limits| problem.time_left(limits) < 0.0)
     {
-        return Ok(NoiseScale {
-            root: Sum { intercept: 1.0, ..Sum::default() },
-            floor: 1.0,
-            zeros,
-        });
+        return Ok(NoiseScale::even(zeros));
     }
     predictions.extend(by_blocks(problem, &rows[held..], |x, _| model.standardised(x))?);
 

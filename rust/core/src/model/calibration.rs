@@ -16,6 +16,11 @@ pub struct NoiseScale {
 }
 
 impl NoiseScale {
+    /// The same size on every row.
+    pub fn even(zeros: Option<Zeros>) -> Self {
+        Self { root: Sum { intercept: 1.0, ..Sum::default() }, floor: 1.0, zeros }
+    }
+
     pub fn values(&self, x: &Mat<f64>, predictions: &[f64]) -> Result<Vec<f64>> {
         let roots = self.root.values(&with_column(x, predictions))?;
         Ok(roots.into_iter().map(|root| root.max(self.floor).powi(2)).collect())

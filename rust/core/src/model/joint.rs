@@ -62,7 +62,8 @@ impl Joint {
             "the models do not have the same columns"
         );
         let mut shared: Vec<Shared> = Vec::new();
-        for (k, model) in models.iter().enumerate() {
+        // A forecast evaluates its model at other dates, so that model stays whole.
+        for (k, model) in models.iter().enumerate().filter(|each| each.1.sum.forecast.is_none()) {
             for (place, Part { encoder, terms }) in model.sum.parts.iter().enumerate() {
                 let Terms::Atoms(terms) = terms else { continue };
                 let atoms = || terms.terms().map(|term| term.0);

@@ -164,6 +164,28 @@ impl Sample {
         }
     }
 
+    /// The units that another `y` would have on these rows.
+    pub fn units_for(&self, y: &[f64]) -> Units {
+        units_under(self.loss, y, &self.weights)
+    }
+
+    /// The same rows and folds, with the first `columns` columns and another `y`.
+    pub fn with_target(&self, columns: usize, y: &[f64]) -> Self {
+        let units = self.units_for(y);
+        Self {
+            columns: self.columns[..columns].to_vec(),
+            x: self.x.get(.., ..columns).to_owned(),
+            raw_y: y.to_vec(),
+            raw_weights: self.raw_weights.clone(),
+            y: y.iter().map(|&y| self.loss.standardise(units, y)).collect(),
+            weights: self.weights.clone(),
+            units,
+            folds: self.folds.select(&Vec::from_iter(0..self.rows())),
+            folding: self.folding.clone(),
+            ..*self
+        }
+    }
+
     /// Some rows as a complete sample of their own, with the same units and folds.
     pub fn select(&self, rows: &[usize]) -> Self {
         Self {
