@@ -22,7 +22,12 @@ def lightgbm_stopped(X, y, **settings):
     """Stopped after 50 flat rounds on the last tenth of the rows."""
     cut = len(y) * 9 // 10
     model = lightgbm.LGBMRegressor(
-        n_estimators=3000, learning_rate=0.05, num_leaves=63, min_child_samples=10, verbose=-1, **settings
+        n_estimators=3000,
+        learning_rate=0.05,
+        num_leaves=63,
+        min_child_samples=10,
+        verbose=-1,
+        **settings,
     )
     stop = lightgbm.early_stopping(50, verbose=False)
     return model.fit(X[:cut], y[:cut], eval_X=X[cut:], eval_y=y[cut:], callbacks=[stop])

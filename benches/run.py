@@ -28,7 +28,7 @@ def score(load, model):
 
 
 def ratios(results, folder):
-    """Each of our models against the best peer's error, and against early-stopped LightGBM's time."""
+    """Each of our models against the best peer's error and early-stopped LightGBM's time."""
     errors, seconds = (results[what].unstack() for what in ("error", "seconds"))
     peers = errors.filter(PEERS)
     if folder and (recorded := Path(folder) / "peers.csv").exists():
@@ -76,7 +76,9 @@ def main():
     rows = {}
     for name, load in tables(options.folder).items():
         for model in options.models if name in (options.only or [name]) else []:
-            rows[name, model] = row = score(load, model) if options.together else apart(score, load, model)
+            rows[name, model] = row = (
+                score(load, model) if options.together else apart(score, load, model)
+            )
             line = "error {error:.4f} {seconds:7.2f} s {MB:6.0f} MB {terms:7} terms".format(**row)
             print(f"{name:15} {model:17}", line, flush=True)
     results = pd.DataFrame(rows).T.rename_axis(["problem", "model"])

@@ -1,6 +1,6 @@
 """How well `return_std` and `predict_quantiles` do.
 
-    python benches/uncertainty.py cover | design | pinball FOLDER
+python benches/uncertainty.py cover | design | pinball FOLDER
 """
 
 import sys
@@ -69,7 +69,11 @@ def design(seeds=10):
         rng = np.random.default_rng(seed)
         X, pool, test = (rng.random((rows, width)) for rows in (10, 500, 2000))
         for step in range(40):
-            std = make(width).fit(X, function(X)).predict(pool, return_std=True)[1] if by_std else None
+            std = (
+                make(width).fit(X, function(X)).predict(pool, return_std=True)[1]
+                if by_std
+                else None
+            )
             X = np.vstack([X, pool[np.argmax(std) if by_std else step]])
         model = make(width).fit(X, function(X))
         return root_mean_squared_error(function(test), model.predict(test)) / function(test).std()

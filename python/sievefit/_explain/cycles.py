@@ -40,8 +40,8 @@ def sweep(reading: Reading, dates: Floats, cycle: str, points: int) -> Sweep:
         values, moves, length = times / 3600, times[:, None] - local % DAY, DAY
     elif cycle == "week":
         weekdays = (local // DAY + 3) % 7
-        seen = np.unique(weekdays).astype(int)
-        values, moves, length = np.array(WEEKDAYS)[seen], (seen[:, None] - weekdays) * DAY, WEEK
+        days = np.unique(weekdays).astype(int)
+        values, moves, length = np.array(WEEKDAYS)[days], (days[:, None] - weekdays) * DAY, WEEK
     else:
         days = local.astype("M8[s]").astype("M8[D]")
         own = (days - days.astype("M8[Y]")).astype(float) + 1

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sievefit._explain import rough
 from sievefit._files.fitted import Fitted
 from sievefit._tables.columns import Columns
 
@@ -26,6 +27,7 @@ _OUTPUTS = 3
 _TOLD = (
     "constant_log_loss",
     "deviance_explained",
+    "held_out_deviation",
     "held_out_log_loss",
     "linear_rmse",
     "rows_in_time",
@@ -62,6 +64,8 @@ def _counts(view: Any) -> str:
     for part in view["sum"]["parts"]:
         ((kind, terms),) = part["terms"].items()
         numbers = terms.get("coefficients", terms.get("slopes"))
+        if kind == "local":
+            numbers = rough.coefficients(terms)
         parts[kind] += int(np.count_nonzero(numbers)) if kind == "linear" else len(numbers)
     return ", ".join(f"{count} {kind}" for kind, count in parts.items()) or "a constant"
 

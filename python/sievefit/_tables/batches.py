@@ -21,7 +21,6 @@ class Progress(Protocol):
     ) -> object: ...
 
 
-
 def is_column_names(y: Any) -> bool:
     listed = isinstance(y, list | tuple) and len(y) > 0 and all(isinstance(n, str) for n in y)
     return listed or isinstance(y, str)

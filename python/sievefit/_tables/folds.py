@@ -39,7 +39,7 @@ def _given_folds(cv: Any, X: Any, y: Any, groups: Any, rows: int) -> Floats:
             barred[train] &= ~(1 << fold)
     if (folds == _UNTESTED).all():
         raise ValueError("cv yields no rows to hold out")
-    return (folds + 16.0 * barred)[:, None]
+    return np.asarray(folds + 16.0 * barred)[:, None]
 
 
 def fold_keys(

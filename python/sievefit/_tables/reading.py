@@ -245,7 +245,8 @@ class Reading:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any], levels: Mapping[float, str]) -> Self:
-        reading = cls(**stored | {"cycles": tuple(stored.get("cycles", ()))}, levels=levels)
+        stored = {**stored, "cycles": tuple(stored.get("cycles", ()))}
+        reading = cls(**stored, levels=levels)
         if reading.holds not in get_args(Holds) or reading.use not in get_args(Use):
             raise ValueError(f"column {reading.name!r} has an unknown reading")
         return reading

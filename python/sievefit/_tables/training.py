@@ -136,7 +136,7 @@ def in_memory(
     """The rows of a table that is in memory or mapped to it."""
     columns = reader.columns if isinstance(reader, Learner) else reader
     in_blocks = issparse(X) and isinstance(reader, Learner)
-    x = X.tocsr() if in_blocks else columns.matrix(X, owner)
+    x: Any = X.tocsr() if in_blocks else columns.matrix(X, owner)
     rows = x.shape[0]
     matrix, outputs, flat = target(y)
     if rows == 0:
