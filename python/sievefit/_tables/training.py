@@ -157,7 +157,7 @@ def in_memory(
     def joined() -> Any:
         if rows * (x.shape[1] + len(outputs)) > _MOST_JOINED:
             return None
-        whole = columns.matrix(x.toarray(), owner) if in_blocks else x
+        whole = columns.matrix(X.toarray(), owner) if in_blocks else x
         return with_outputs(whole, matrix), matrix[:, :1], weight, keys
 
     return Training(reader, outputs, flat, split, source, target, joined)

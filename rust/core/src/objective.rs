@@ -105,8 +105,9 @@ impl Loss {
     /// The variance to expect of the predictions, which scales the coefficients' priors.
     pub fn signal(self) -> f64 {
         match self {
-            Self::Squared | Self::Huber | Self::Tweedie(_) => 1.0,
-            Self::Logistic | Self::Softmax(_) => 48.0,
+            Self::Squared | Self::Huber => 1.0,
+            Self::Tweedie(_) => 2.0,
+            Self::Logistic | Self::Softmax(_) => 96.0,
         }
     }
 }

@@ -75,6 +75,9 @@ pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Re
     let (context, sample) = (problem.context, problem.sample()?);
     let dilution = problem.task.loss.dilution(&sample.y, &sample.weights);
     settings.tuning.first_rows = (settings.tuning.first_rows as f64 * dilution) as usize;
+    if !problem.task.loss.is_direct() {
+        settings.tuning.smoothing *= settings.tuning.linked_smoothing;
+    }
     let settings = &settings;
     let features = &Features::new(problem, settings, y.ncols())?;
     let rows = &rows::encode(context, sample.x.as_ref(), features)?;

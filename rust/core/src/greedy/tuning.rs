@@ -54,6 +54,8 @@ pub struct Tuning {
     pub coefficient_rate: f32,
     /// The penalty on narrow atoms, in noise variances.
     pub smoothing: f64,
+    /// Its share under a link, where a row says little and narrow atoms are already dear.
+    pub linked_smoothing: f64,
 
     /// The coordinates of a level's vector beyond the level's own effect.
     pub interaction_coordinates: usize,
@@ -89,6 +91,7 @@ impl Default for Tuning {
             polish_rate: 0.07,
             coefficient_rate: 0.4,
             smoothing: 0.7,
+            linked_smoothing: 0.6,
             interaction_coordinates: 3,
             coordinate_evidence: 2.0,
             sweeps: 2,
