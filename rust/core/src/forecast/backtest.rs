@@ -125,10 +125,13 @@ impl Backtest {
             let weights = pick(&sample.weights, &trial.rows);
             (mean_squared_error(&trial.forecasts[rule], &trial.values, &weights) + floor).ln()
         };
-        // A few origins are no more than a few trials.
-        let power = EVIDENCE.min(trials.len() as f64) / trials.len().max(1) as f64;
+        // A few origins are no more than a few trials, and each counts by its rank in time.
+        let count = trials.len() as f64;
+        let power = EVIDENCE.min(count) / (0.5 * count * (count + 1.0)).max(1.0);
         let score = |(k, (_, prior)): (usize, &(Rule, f64))| {
-            prior.ln() - power * trials.iter().map(|trial| log_error(trial, k)).sum::<f64>()
+            let ranked =
+                trials.iter().zip(1..).map(|(trial, rank)| f64::from(rank) * log_error(trial, k));
+            prior.ln() - power * ranked.sum::<f64>()
         };
         let scores: Vec<f64> = rules.iter().enumerate().map(score).collect();
         let best = scores.iter().copied().fold(f64::MIN, f64::max);

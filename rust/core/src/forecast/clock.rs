@@ -77,6 +77,14 @@ impl Timeline {
         Ok(current.min_by(|a, b| spread(a).total_cmp(&spread(b))))
     }
 
+    /// Whether the folds are stretches of time, so that held-out errors hold some departure already.
+    pub fn is_held_out(&self, sample: &Sample) -> bool {
+        let folds = &sample.folds;
+        let fold = |&row: &usize| (0..folds.count()).find(|&fold| folds.tests(fold, row));
+        let changes = self.rows.chunk_by(|a, b| fold(a) == fold(b)).count();
+        !folds.is_random() && (folds.is_blocked() || changes <= 2 * FOLDS)
+    }
+
     fn bulk(&self) -> (f64, f64) {
         let trim = (TRIM * self.dates.len() as f64) as usize;
         (self.dates[trim], self.dates[self.dates.len() - 1 - trim])

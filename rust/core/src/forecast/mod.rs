@@ -6,13 +6,14 @@
 
 mod backtest;
 mod clock;
+mod forward;
+mod kernels;
 mod rule;
 mod tuning;
 
-use serde_json::json;
-
 pub use self::backtest::{Backtest, Departure};
 pub use self::clock::Timeline;
+pub use self::kernels::SlowCycles;
 pub use self::tuning::REACH;
 
 use self::rule::{Blend, Ladder};
@@ -24,7 +25,10 @@ use crate::problem::{Bound, Fit, Problem};
 use crate::sample::Sample;
 
 pub fn fit(problem: &Problem, solver: &Solver) -> Result<Fit> {
-    let mut fit = solver.fit(problem)?;
+    let mut fit = match forward::is_forward(problem)? {
+        true => forward::fit(problem, solver)?,
+        false => solver.fit(problem)?,
+    };
     carry_on(problem, solver, &mut fit)?;
     Ok(fit)
 }
@@ -77,7 +81,9 @@ pub fn carry_on(problem: &Problem, solver: &Solver, fit: &mut Fit) -> Result<()>
     let earlier = fit.sum.set_back(&x, column, &ladder.dates)?;
     let means = backtest::means(&earlier, &sample.weights);
     fit.sum.forecast = Some(tabulate(&timeline, &ladder, &blend, &means));
-    fit.details["clock"] = json!({ "column": sample.columns[column].name, "trend": blend.trend() });
+    let (name, percent) = (&sample.columns[column].name, 100.0 * blend.trend());
+    fit.details["forecast"] =
+        format!("after the last {name}, with {percent:.0}% of its trend").into();
     Ok(())
 }
 

@@ -32,3 +32,8 @@ pub const EVIDENCE: f64 = 6.0;
 pub const FIT_VARIANCE: f64 = 10.0;
 /// A rule with less than this share of the best one's weight is left out.
 pub const LEAST_WEIGHT: f64 = 0.1;
+
+/// A kernel reads a cycle of the clock that turns this many times. A slower one gets this many
+/// harmonics in the linear part.
+pub const KERNEL_TURNS: f64 = 16.0;
+pub const HARMONICS: u32 = 6;

@@ -3,6 +3,7 @@
 use super::tuning::WILD;
 use crate::Result;
 use crate::encode::{Encoder, Input, Transform, Warp};
+use crate::forecast::SlowCycles;
 use crate::linear::LinearFit;
 use crate::passes::kernel_sums::KernelInputs;
 use crate::problem::Problem;
@@ -14,14 +15,15 @@ use crate::validate::HeldOut;
 /// missing values, and otherwise features of unit scale.
 pub fn inputs(problem: &Problem, warp: Warp) -> Result<KernelInputs> {
     let sample = problem.sample()?;
-    let linear = problem.encoder(Warp::Linear)?.clone();
+    let slow = SlowCycles::of(problem)?;
+    let linear = slow.enriched(problem.encoder(Warp::Linear)?);
     let mut encoder = if !problem.task.schema.missing {
         Encoder::identity(sample.columns.len())
     } else if linear.width() == 0 {
         // No column varies, but a kernel needs a feature.
         Encoder { inputs: vec![Input { column: 0, transform: Transform::Missing }] }
     } else {
-        problem.encoder(warp)?.clone()
+        slow.removed(problem.encoder(warp)?)
     };
     for input in &mut encoder.inputs {
         if let Transform::Spline(spline) = &mut input.transform

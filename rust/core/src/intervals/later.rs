@@ -13,6 +13,8 @@ const GROUP_ENDS: [f64; 4] = [0.15, 0.35, 0.65, 1.0];
 const GROUP_DRAWS: f64 = 100.0;
 /// The model in a backtest has seen the rows that it forecasts, and the rule was chosen on them.
 const ALLOWANCE: f64 = 1.2;
+/// In its place, where the usual residuals are from other stretches of time already.
+const REMAINDER: f64 = 0.8;
 /// Past the backtests, departures grow as this power of the horizon: between that of a wandering
 /// level and that of a wrong slope. They are stored at these multiples of the span.
 const GROWTH: f64 = 0.75;
@@ -30,9 +32,10 @@ pub fn backtest(
     let (rows, forecasts): (Vec<usize>, Vec<f64>) =
         found.iter().map(|each| (each.row, model.truncate(each.forecast))).unzip();
     let scales = by_blocks(problem, &rows, |x, block| noise.values(x, &forecasts[block]))?;
-    let weights = &problem.sample()?.weights;
+    let sample = problem.sample()?;
+    let factor = if timeline.is_held_out(sample) { REMAINDER } else { ALLOWANCE };
     let both_ways = |(Departure { row, size, .. }, scale): (&Departure, &f64)| {
-        [-1.0, 1.0].map(|sign| (sign * ALLOWANCE * size / scale, weights[*row]))
+        [-1.0, 1.0].map(|sign| (sign * factor * size / scale, sample.weights[*row]))
     };
 
     let (mut horizons, mut departures, mut start) = (Vec::new(), Vec::new(), 0);

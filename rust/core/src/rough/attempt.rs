@@ -16,12 +16,16 @@ use super::split::Split;
 use super::tuning::Tuning;
 use crate::dictionary::fused::BLOCK;
 use crate::encode::{Encoder, Warp};
+use crate::forecast::SlowCycles;
 use crate::model::{Part, Sum, Terms};
 use crate::problem::Problem;
 use crate::runtime::blocks;
 use crate::table::pick;
 use crate::validate::{Difference, HeldOut, Scorer};
 use crate::{Error, Result};
+
+/// Seasons matter from this share of the held-out risk.
+const SEASON_SHARE: f64 = 0.1;
 
 /// An attempt to improve on a model, in the sample's units.
 pub struct Attempt<'a> {
@@ -65,14 +69,18 @@ impl Attempt<'_> {
         let (context, tuning) = (problem.context, &self.tuning);
         let count = problem.sample()?.rows().min(tuning.rows);
         let width = (tuning.step_values / count).clamp(tuning.features.0, tuning.features.1);
-        let all = problem.encoder(Warp::WhereUneven)?;
+        let slow = SlowCycles::of(problem)?;
+        let all = &slow.removed(problem.encoder(Warp::WhereUneven)?);
         let encoder = features::choose(all, self.importances, width, problem.task.seed);
         if encoder.width() == 0 {
             return Ok(Outcome::Featureless);
         }
         let count = count.min(tuning.values / encoder.width());
         let (budget, scorer) = (Budget { context, deadline: self.deadline }, problem.scorer()?);
-        match context.install(|| self.learn(budget, &scorer, encoder, count)) {
+        // A fit to `y` would take the place of the base's seasons, and could not forecast them.
+        let seasons = slow.variance(problem, self.base)?;
+        let keeps_base = seasons > 0.0 && seasons > SEASON_SHARE * scorer.risk(self.held_out);
+        match context.install(|| self.learn(budget, &scorer, encoder, count, keeps_base)) {
             Err(Error::Cancelled) if budget.is_spent() => {
                 context.check().map(|()| Outcome::OutOfTime)
             }
@@ -109,6 +117,7 @@ impl Attempt<'_> {
         scorer: &Scorer,
         mut encoder: Encoder,
         count: usize,
+        keeps_base: bool,
     ) -> Result<Outcome> {
         let (sample, tuning) = (scorer.sample, &self.tuning);
         let split = Split::new(&sample.folds, count, self.held_out, tuning);
@@ -122,7 +131,7 @@ impl Attempt<'_> {
         let several = 2 * centres <= self.centres.min(tuning.centres);
         let mix = |fits: &[&[HeldOut]]| match split.scored.is_empty() {
             true => Mixture::unchecked(fits.len()),
-            false => Mixture::best(scorer, self.held_out, fits, several, tuning),
+            false => Mixture::best(scorer, self.held_out, fits, several, keeps_base, tuning),
         };
 
         let mut metric = Metric::start(&pick(self.importances, &encoder.columns()), tuning);

@@ -27,11 +27,14 @@ impl Mixture {
         base: &HeldOut,
         fits: &[&[HeldOut]],
         allowed: std::ops::Range<usize>,
+        keeps_base: bool,
         tuning: &Tuning,
     ) -> Self {
         let mut moves = Vec::new();
         for metric in allowed {
-            for (target, fit) in fits[metric].iter().enumerate() {
+            for (target, fit) in
+                fits[metric].iter().enumerate().filter(|each| !keeps_base || each.0 != Y)
+            {
                 let leaves = if target == Y { -1.0 } else { 0.0 };
                 moves.push((metric, target, HeldOut::average(&[(1.0, fit), (leaves, base)])));
             }
@@ -59,15 +62,17 @@ impl Mixture {
     }
 
     /// The best with one metric, or if `several` and it pays, with more. `fits` has each metric's
-    /// predictions of each target, all on the same rows.
+    /// predictions of each target, all on the same rows. With `keeps_base`, only fits to the
+    /// residuals get weight.
     pub fn best(
         scorer: &Scorer,
         base: &HeldOut,
         fits: &[&[HeldOut]],
         several: bool,
+        keeps_base: bool,
         tuning: &Tuning,
     ) -> Self {
-        let grow = |allowed| Self::grow(scorer, base, fits, allowed, tuning);
+        let grow = |allowed| Self::grow(scorer, base, fits, allowed, keeps_base, tuning);
         let risk = |mixture: &Self| scorer.risk(&mixture.held_out);
         let alone = (0..fits.len()).map(|metric| grow(metric..metric + 1));
         let alone = alone.min_by(|a, b| risk(a).total_cmp(&risk(b))).expect("there is a metric");
