@@ -6,6 +6,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from sklearn.model_selection import TimeSeriesSplit
 
 import sievefit
 from sievefit import (
@@ -163,16 +164,45 @@ def test_noise_has_no_trend():
 
 
 def test_a_short_lived_effect_fades():
-    k = np.arange(500)
-    f = sum(size * np.exp(-(((k - at) / 6) ** 2)) for at, size in enumerate_bursts())
+    k, bursts = np.arange(500), {40: 3, 110: -3, 190: 2, 260: -2, 330: 3, 400: -3, 440: 2, 499: 3}
+    f = sum(size * np.exp(-(((k - at) / 6) ** 2)) for at, size in bursts.items())
     model = SieveRegressor().fit(days(k), f + 0.1 * noise(500))
     last, later = model.predict(days([499, 550]))
     assert last > 2.7
     assert abs(later) < 1
 
 
-def enumerate_bursts():
-    return zip((40, 110, 190, 260, 330, 400, 440, 499), (3, -3, 2, -2, 3, -3, 2, 3), strict=True)
+@pytest.mark.parametrize("make", [SieveRegressor, KernelRidgeRegressor])
+def test_a_random_walk_is_not_forecast_by_last_years_values(make):
+    def departure(seed):
+        y = np.cumsum(noise(900, seed))
+        model = make().fit(days(np.arange(900)), y)
+        return rmse(model.predict(days(np.arange(900, 940))), y[-1])
+
+    # In those 40 days the walk itself moves by 4.5.
+    assert np.mean([departure(seed) for seed in range(3)]) < 3
+
+
+@pytest.mark.parametrize("cv", ["blocks", TimeSeriesSplit()])
+def test_folds_in_time_order_still_learn_the_latest_level(cv):
+    X = days(np.arange(760))
+    f = 2.0 * (X.t.dt.day_of_week > 4) + 3 * (X.index > 640)
+    model = SieveRegressor(cv=cv).fit(X[:720], (f + 0.2 * noise(760))[:720])
+    assert rmse(model.predict(X[720:]), f[720:]) < 0.6
+
+
+def test_new_subjects_at_later_dates_are_covered():
+    r = np.random.default_rng(0)
+    subject, k = np.divmod(np.arange(160 * 30), 30)
+    X = days(7 * k, subject=subject.astype(str), size=r.random(160)[subject])
+    X["subject"] = "s" + X["subject"]
+    y = r.normal(size=160)[subject] + 2 * X["size"] + k / 10 + 0.2 * noise(len(k))
+    train, test = (subject < 80) & (k < 24), (subject >= 80) & (k >= 24)
+    model = GreedyRegressor().fit(X[train], y[train], groups=subject[train])
+    with pytest.warns(match="subject"):
+        low, high = model.predict_interval(X[test]).T
+    assert 0.82 < np.mean((low <= y[test]) & (y[test] <= high)) < 0.98
+    assert abs(np.mean((low + high) / 2 - y[test])) < 0.4
 
 
 @pytest.mark.parametrize("make", [SieveRegressor, SeriesRegressor])

@@ -8,7 +8,8 @@ use std::f64::consts::{PI, TAU};
 use faer::MatMut;
 use serde::{Deserialize, Serialize};
 
-use crate::table::{Column, Kind, Zone};
+use super::{Examples, seasons};
+use crate::table::{Kind, Zone};
 use crate::vectorize;
 
 pub const DAY: f64 = 86_400.0;
@@ -88,7 +89,15 @@ fn convert(values: &mut [f64], feature: impl Fn(f64) -> f64) {
 impl Cycle {
     /// The stated cycles of a column, and those that its dates support. `sorted` has some of its
     /// values, and `range` is theirs without any wild ones.
-    pub(super) fn learn(column: &Column, sorted: &[f64], range: (f64, f64)) -> Vec<Self> {
+    pub(super) fn learn(
+        column: usize,
+        examples: Examples,
+        sorted: &[f64],
+        range: (f64, f64),
+    ) -> Vec<Self> {
+        let (dates, column) = (examples.x.col_as_slice(column), &examples.columns[column]);
+        let is_date = column.kind == Kind::Time;
+        let has_seasons = is_date && !seasons::only_wanders(dates, examples.y, examples.weights);
         let gaps = sorted.windows(2).map(|pair| pair[1] - pair[0]);
         let step = gaps.filter(|&gap| gap > 0.0).fold(f64::INFINITY, f64::min);
         let mut shapes: Vec<Shape> =
@@ -102,7 +111,8 @@ impl Cycle {
         ];
         for (period, shape) in usual {
             let is_supported = step <= 0.5 * period && range.1 - range.0 >= LEAST_TURNS * period;
-            if column.kind == Kind::Time && is_supported && !shapes.contains(&shape) {
+            let is_offered = if period == YEAR { has_seasons } else { is_date };
+            if is_offered && is_supported && !shapes.contains(&shape) {
                 shapes.push(shape);
             }
         }

@@ -4,6 +4,7 @@ mod backfit;
 pub mod cycle;
 mod levels;
 mod range;
+mod seasons;
 mod spline;
 mod warp;
 
@@ -81,7 +82,7 @@ fn splines(column: usize, examples: Examples, warp: Warp) -> Vec<Transform> {
     let range = range::followed(x, &sorted, examples.ranges[column], examples, warp);
     let Some(spline) = Spline::learn(&sorted, x.len(), range, warp) else { return Vec::new() };
     let indicators = spline.indicators(x);
-    let cycles = Cycle::learn(&examples.columns[column], &sorted, range);
+    let cycles = Cycle::learn(column, examples, &sorted, range);
     let splines = [spline].into_iter().chain(indicators).map(Transform::Spline);
     splines.chain(cycles.into_iter().map(Transform::Cycle)).collect()
 }

@@ -8,12 +8,12 @@ use faer::Mat;
 use super::Timeline;
 use super::rule::{Blend, Ladder, Rule};
 use super::tuning::{
-    AVERAGES, EVIDENCE, FIT_VARIANCE, LEAST_WEIGHT, ORIGIN_RANGE, ORIGIN_ROWS, ORIGINS, TESTED,
-    TREND_ROWS,
+    AVERAGES, EVIDENCE, FIT_VARIANCE, LEAST_WEIGHT, ORIGIN_RANGE, ORIGIN_ROWS, ORIGINS,
+    RESIDUAL_ROWS, RESIDUAL_STRETCHES, TESTED, UNSURE,
 };
 use crate::Result;
 use crate::fit::Solver;
-use crate::linalg::mean_squared_error;
+use crate::linalg::{mean_and_variance, mean_squared_error};
 use crate::model::Sum;
 use crate::problem::Problem;
 use crate::runtime::simd::dot;
@@ -24,6 +24,7 @@ pub struct Departure {
     pub row: usize,
     pub horizon: f64,
     pub forecast: f64,
+    /// Not negative.
     pub size: f64,
 }
 
@@ -74,14 +75,28 @@ fn rows_after(timeline: &Timeline, origin: f64) -> Vec<usize> {
     rows
 }
 
-/// The variance of `y` about the sum. On the scale of a link, one is of the right order.
-fn noise(problem: &Problem, sum: &Sum) -> Result<f64> {
-    if !problem.task.loss.is_direct() {
-        return Ok(1.0);
-    }
+/// The variance of the mean residual. Where the sum leaves slow movements of `y` unfitted, stretches
+/// of time tell it and single rows do not.
+fn variance_of_mean(problem: &Problem, sum: &Sum, timeline: &Timeline) -> Result<f64> {
     let sample = problem.sample()?;
-    let values = sample.predict(problem.context, sum, TREND_ROWS.min(sample.rows()))?;
-    Ok(sample.squared_error(&values).min(1.0))
+    if !problem.task.loss.is_direct() {
+        // On the scale of a link, a row's variance is of the order of one.
+        return Ok(1.0 / sample.effective_rows());
+    }
+    let (y, share) = (sample.winsorised_y(), RESIDUAL_ROWS as f64 / timeline.rows.len() as f64);
+    let stretches = timeline.rows.chunks(timeline.rows.len().div_ceil(RESIDUAL_STRETCHES));
+    let moments = problem.context.map(stretches, |rows| {
+        let rows: Vec<usize> =
+            rows.iter().copied().step_by(share.recip().ceil() as usize).collect();
+        let values = sum.values(&pick_rows(sample.x.as_ref(), &rows))?;
+        let residuals: Vec<f64> = rows.iter().zip(values).map(|(&i, value)| y[i] - value).collect();
+        let (mean, variance) = mean_and_variance(&residuals, &pick(&sample.weights, &rows));
+        Ok((mean * mean - variance / rows.len() as f64, variance))
+    })?;
+    let count = moments.len() as f64;
+    let slow = moments.iter().map(|each| each.0).sum::<f64>().max(0.0) / count;
+    let fast = moments.iter().map(|each| each.1).sum::<f64>() / count;
+    Ok(slow / count + fast / sample.effective_rows())
 }
 
 impl Trial {
@@ -120,7 +135,7 @@ impl Backtest {
             .context
             .map(origins(timeline), |origin| Trial::run(problem, sum, timeline, &rules, origin))?;
 
-        let floor = (FIT_VARIANCE * noise(problem, sum)? / sample.effective_rows()).max(1e-12);
+        let floor = (FIT_VARIANCE * variance_of_mean(problem, sum, timeline)?).max(1e-12);
         let log_error = |trial: &Trial, rule: usize| {
             let weights = pick(&sample.weights, &trial.rows);
             (mean_squared_error(&trial.forecasts[rule], &trial.values, &weights) + floor).ln()
@@ -148,13 +163,11 @@ impl Backtest {
         let mut departures = Vec::new();
         for Trial { rows, horizons, values, forecasts } in &trials {
             departures.extend((0..rows.len()).map(|i| {
-                let forecast = kept.iter().map(|&(k, weight)| weight * forecasts[k][i]).sum();
-                Departure {
-                    row: rows[i],
-                    horizon: horizons[i],
-                    forecast,
-                    size: values[i] - forecast,
-                }
+                let forecast: f64 = kept.iter().map(|&(k, weight)| weight * forecasts[k][i]).sum();
+                // The model is its own judge, so its error as an estimate is added.
+                let unsure = (floor * horizons[i] / timeline.span()).sqrt() * UNSURE;
+                let size = (values[i] - forecast).hypot(unsure);
+                Departure { row: rows[i], horizon: horizons[i], forecast, size }
             }));
         }
         let blend = Blend(kept.into_iter().map(|(k, weight)| (rules[k].0, weight)).collect());

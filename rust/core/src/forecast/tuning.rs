@@ -27,9 +27,14 @@ pub const ORIGIN_ROWS: usize = 64;
 /// A rule's weight is its geometric mean squared error to minus this power. The origins overlap,
 /// so they are worth only a few independent trials.
 pub const EVIDENCE: f64 = 6.0;
-/// The variance of a fit is about this over the rows, in units of the variance of `y` about it.
-/// Smaller errors tell no rule from another.
+/// The variance of a fit is about this many times that of its mean residual. Smaller errors tell no
+/// rule from another.
 pub const FIT_VARIANCE: f64 = 10.0;
+/// The rows that measure that variance, and the stretches of time that they are cut into.
+pub const RESIDUAL_ROWS: usize = 2048;
+pub const RESIDUAL_STRETCHES: usize = 16;
+/// The fit's error one span ahead, in its standard deviations.
+pub const UNSURE: f64 = 3.0;
 /// A rule with less than this share of the best one's weight is left out.
 pub const LEAST_WEIGHT: f64 = 0.1;
 
