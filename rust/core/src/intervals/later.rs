@@ -12,9 +12,9 @@ use crate::problem::Problem;
 const GROUP_ENDS: [f64; 4] = [0.15, 0.35, 0.65, 1.0];
 const GROUP_DRAWS: f64 = 100.0;
 /// The model in a backtest has seen the rows that it forecasts, and the rule was chosen on them.
-const ALLOWANCE: f64 = 1.2;
+const ALLOWANCE: f64 = 1.6;
 /// In its place, where the usual residuals are from other stretches of time already.
-const REMAINDER: f64 = 0.8;
+const REMAINDER: f64 = 1.0;
 /// Past the backtests, departures grow as this power of the horizon: between that of a wandering
 /// level and that of a wrong slope. They are stored at these multiples of the span.
 const GROWTH: f64 = 0.75;
