@@ -146,3 +146,8 @@ def test_the_progress_bar_never_moves_back_and_shows_the_error(capsys):
     shares = pd.Series(shown.split("\r")).str.extract(r"(\d+)%").dropna()[0].astype(int)
     assert shares.is_monotonic_increasing and shares.iloc[-1] == 100
     assert "held-out error 0.0" in shown
+
+
+def test_a_single_column_has_all_the_variance():
+    X, y = base(rows=100)
+    assert GreedyRegressor().fit(X[:, :1], y).sobol_indices().total.tolist() == [1]

@@ -10,6 +10,7 @@ from sievefit._explain.canvas import LINE, panels, short, text
 from sievefit._explain.contribution_plots import contributions, waterfall
 from sievefit._explain.cycles import UNITS
 from sievefit._explain.effects import Effect, shown
+from sievefit._explain.labels import predicted
 from sievefit._tables.training import targets
 
 if TYPE_CHECKING:
@@ -111,7 +112,7 @@ def effects(
         [(each.mean if each.band is None else each.band).ravel() for each in found]
     )
     margin = 0.08 * (np.ptp(ends) or 1)
-    limits, name = (ends.min() - margin, ends.max() + margin), short(state.outputs[output])
+    limits, name = (ends.min() - margin, ends.max() + margin), short(predicted(state, output))
     for axes, effect in zip(all_axes, found, strict=False):
         if effect.values[0].dtype.kind == "U":
             _level_effect(axes, effect)
@@ -149,7 +150,7 @@ def cycles(
             axes.fill_between(values, *effect.band.T, alpha=0.2, linewidth=0)
         axes.plot(values, effect.mean)
         axes.set_xlabel(f"{short(effect.columns[0])}: {UNITS[cycle]}")
-        axes.set_ylabel(short(model._state.outputs[output]))
+        axes.set_ylabel(short(predicted(model._state, output)))
     return figure
 
 
@@ -168,7 +169,7 @@ def surface(
     effect = model.effect(X, list(columns), points=points, level=None, output=output)
     figure, (axes, *_) = panels(1, ax)
     mesh = axes.pcolormesh(*map(_ticks, effect.values), effect.mean.T, shading="nearest")
-    figure.colorbar(mesh, ax=axes, label=text(model._state.outputs[output]))
+    figure.colorbar(mesh, ax=axes, label=text(predicted(model._state, output)))
     axes.set(xlabel=text(effect.columns[0]), ylabel=text(effect.columns[1]))
     return figure
 

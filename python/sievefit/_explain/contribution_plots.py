@@ -59,7 +59,7 @@ def waterfall(
     axes.set_yticks(places, names)
     axes.set_xlim(low - 0.05 * width, high + 0.3 * width)
     axes.locator_params(axis="x", nbins=4)
-    axes.set(ylim=(len(steps) - 0.4, -0.6), xlabel=short(model._state.outputs[output]))
+    axes.set(ylim=(len(steps) - 0.4, -0.6), xlabel=short(labels.summed(model._state, output)))
     return figure
 
 
@@ -104,7 +104,7 @@ def contributions(
     axes.axvline(0, color=_NEITHER, linewidth=0.8, zorder=0)
     axes.set_yticks(range(len(shown)), [short(columns.names[k]) for k in shown])
     axes.set_ylim(len(shown) - 0.4, -0.6)
-    axes.set_xlabel(f"contribution to {short(model._state.outputs[output])}")
+    axes.set_xlabel(f"contribution to {short(labels.summed(model._state, output))}")
     bar = figure.colorbar(scale, ax=axes, aspect=40, label="value (grey: a level, or missing)")
     bar.set_ticks([0, 1], labels=["low", "high"])
     return figure

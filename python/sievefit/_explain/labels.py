@@ -5,11 +5,26 @@ import math
 
 import numpy as np
 
+from sievefit._files.fitted import Fitted
 from sievefit._tables.reading import Reading
 
 DAY = 86_400
 YEAR = 365.2425 * DAY
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+
+
+def predicted(fitted: Fitted, output: int) -> str:
+    """What an effect is of."""
+    name = fitted.outputs[output]
+    if fitted.classes is None:
+        return name
+    return f"{'log odds' if len(fitted.classes) <= 2 else 'logit'} of {name}"
+
+
+def summed(fitted: Fitted, output: int) -> str:
+    """What contributions add up to."""
+    name = predicted(fitted, output)
+    return f"ln {name}" if fitted.views[output]["link"] == "log" else name
 
 
 def level(reading: Reading, code: float) -> str:

@@ -161,6 +161,8 @@ def _shares(design: _Design, mean: float, spread: float) -> tuple[Array, Array, 
 
     a, b = (design.a - mean) / spread, (design.b - mean) / spread
     a_with_b, b_with_a = (design.a_with_b - mean) / spread, (design.b_with_a - mean) / spread
+    if len(a_with_b) == 1:
+        return np.ones(1), np.ones(1), np.zeros((1, 1))
     values = {"f_A": a[None], "f_B": b[None], "f_AB": a_with_b[:, None]}
     found = sobol_indices(func={key: each.copy() for key, each in values.items()}, n=len(a))
     # Each factor loses the effects of one column alone, which leaves just the interaction.

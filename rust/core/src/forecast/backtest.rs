@@ -8,8 +8,8 @@ use faer::Mat;
 use super::Timeline;
 use super::rule::{Blend, Ladder, Rule};
 use super::tuning::{
-    AVERAGES, EVIDENCE, FIT_VARIANCE, LEAST_WEIGHT, ORIGIN_RANGE, ORIGIN_ROWS, ORIGINS,
-    RESIDUAL_ROWS, RESIDUAL_STRETCHES, TESTED, UNSURE,
+    AVERAGES, EVIDENCE, FIT_VARIANCE, LEAST_WEIGHT, MOST_DOUBT, ORIGIN_RANGE, ORIGIN_ROWS, ORIGINS,
+    RESIDUAL_ROWS, RESIDUAL_STRETCHES, TESTED, UNSURE, USUAL_LEAP,
 };
 use crate::Result;
 use crate::fit::Solver;
@@ -143,10 +143,16 @@ impl Backtest {
         // A few origins are no more than a few trials, and each counts by its rank in time.
         let count = trials.len() as f64;
         let power = EVIDENCE.min(count) / (0.5 * count * (count + 1.0)).max(1.0);
-        let score = |(k, (_, prior)): (usize, &(Rule, f64))| {
+        let ladder = Ladder::new(timeline, timeline.last());
+        let earlier = sum.set_back(&super::first_rows(sample), timeline.column, &ladder.dates)?;
+        let latest = means(&earlier, &sample.weights);
+        let score = |(k, (rule, prior)): (usize, &(Rule, f64))| {
+            // On a link's scale, a start from nothing looks like a huge rate of growth.
+            let leap =
+                if problem.task.loss.is_direct() { 0.0 } else { rule.change(&ladder, &latest) };
             let ranked =
                 trials.iter().zip(1..).map(|(trial, rank)| f64::from(rank) * log_error(trial, k));
-            prior.ln() - power * ranked.sum::<f64>()
+            prior.ln() - (leap / USUAL_LEAP).powi(2).min(MOST_DOUBT) - power * ranked.sum::<f64>()
         };
         let scores: Vec<f64> = rules.iter().enumerate().map(score).collect();
         let best = scores.iter().copied().fold(f64::MIN, f64::max);

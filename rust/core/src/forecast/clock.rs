@@ -10,6 +10,8 @@ use crate::table::Kind;
 const ROWS: usize = 1 << 16;
 /// The share of a column's dates at each end that does not count when clocks are compared.
 const TRIM: f64 = 0.05;
+/// Two dates are tied if the lag between them spreads less than this share of the clock.
+const TIED: f64 = 0.2;
 
 /// The rows of the sample in the order of a column.
 pub struct Timeline {
@@ -73,8 +75,24 @@ impl Timeline {
         timelines.retain(|each| 2 * each.rows.len() > fullest);
         let start = timelines.iter().map(|each| each.bulk().0).fold(f64::MIN, f64::max);
         let spread = |each: &Self| each.bulk().1 - each.bulk().0;
+        let others: Vec<usize> = timelines.iter().map(|each| each.column).collect();
         let current = timelines.into_iter().filter(|each| each.last >= start);
-        Ok(current.min_by(|a, b| spread(a).total_cmp(&spread(b))))
+        let clock = current.min_by(|a, b| spread(a).total_cmp(&spread(b)));
+        Ok(clock.filter(|clock| !others.iter().any(|&other| clock.is_tied(sample, other))))
+    }
+
+    /// Whether another date keeps step with this one, as that of shipping does with that of the
+    /// order. Setting back only one of the two would make rows unlike any that were seen.
+    fn is_tied(&self, sample: &Sample, other: usize) -> bool {
+        let pairs = self.rows.iter().zip(&self.dates);
+        let lags = pairs.map(|(&row, date)| sample.x[(row, other)] - date);
+        let mut lags: Vec<f64> = lags.filter(|lag| lag.is_finite()).collect();
+        lags.sort_by(f64::total_cmp);
+        let trim = (TRIM * lags.len() as f64) as usize;
+        let spread = || lags[lags.len() - 1 - trim] - lags[trim];
+        other != self.column
+            && !lags.is_empty()
+            && spread() < TIED * (self.bulk().1 - self.bulk().0)
     }
 
     /// Whether the folds are stretches of time, so that held-out errors hold some departure already.

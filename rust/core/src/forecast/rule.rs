@@ -106,6 +106,12 @@ impl Rule {
         rules
     }
 
+    /// How much its trend changes the mean value over the shortest of [`STRETCHES`].
+    pub fn change(&self, ladder: &Ladder, means: &[f64]) -> f64 {
+        let span = ladder.ages[ladder.ages.len() - 1];
+        self.share * dot(&ladder.slopes[self.stretch], means) * STRETCHES[0] * span
+    }
+
     /// `average` has the weights of this rule's average, and `means` the mean values on the ladder.
     pub fn at(&self, ladder: &Ladder, average: &[f64], means: &[f64], horizon: f64) -> Step {
         // The average lags the origin, which the trend makes up for.

@@ -35,6 +35,10 @@ pub const RESIDUAL_ROWS: usize = 2048;
 pub const RESIDUAL_STRETCHES: usize = 16;
 /// The fit's error one span ahead, in its standard deviations.
 pub const UNSURE: f64 = 3.0;
+/// Under a link, a trend is doubted as it moves the logarithm by more than this in a quarter of the
+/// span. Backtests can outweigh the most doubt, which is a logarithm of odds.
+pub const USUAL_LEAP: f64 = 0.5;
+pub const MOST_DOUBT: f64 = 8.0;
 /// A rule with less than this share of the best one's weight is left out.
 pub const LEAST_WEIGHT: f64 = 0.1;
 
