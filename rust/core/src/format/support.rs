@@ -17,6 +17,7 @@ pub struct Support {
     radius: f64,
     gaps: Option<Occupancy>,
     /// Each is a feature and two of its values.
+    #[serde(default)]
     holes: Vec<(usize, f64, f64)>,
     #[serde(serialize_with = "array")]
     distances: Vec<f64>,
