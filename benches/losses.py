@@ -106,7 +106,7 @@ def datacar(folder, only, times):
 
 def classes(folder, only, times):
     for name, peers, table, train, test in tables(folder / "classes", only):
-        X, y = table.drop(columns="y"), table["y"].to_numpy()
+        X, y = table.drop(columns="y"), pd.factorize(table["y"], sort=True)[0]
         ours, seconds = timed(SieveClassifier(n_jobs=1).fit, X.iloc[train], y[train])
         score = log_loss(y[test], ours.predict_proba(X.iloc[test]))
         found = {"log loss": score, "ratio": score / peers.min(), "s": seconds}
