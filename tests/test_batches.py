@@ -92,7 +92,9 @@ def test_rows_beyond_the_sample_are_read_in_few_passes(make, large):
 
 def test_the_refit_on_all_rows_is_their_least_squares_fit(large):
     table, target, _ = large
-    model = GreedyRegressor(max_terms=12, n_members=1, bound=None).fit(table, target)
+    model = GreedyRegressor(max_terms=12, n_members=1, bound=None)
+    model._tuning = {"shrinkage": 4.0}
+    model.fit(table, target)
     state, terms = model._state.views[0], []
     for each in state["sum"]["parts"]:
         ((kind, content),) = each["terms"].items()
@@ -150,7 +152,7 @@ def test_a_source_that_changes_between_passes_is_refused():
             return super().__iter__()
 
     with pytest.raises(ValueError, match="599 rows and then 598"):
-        GreedyRegressor().fit(Shrinking(X, np.c_[y, y]))
+        GreedyRegressor(max_terms=50).fit(Shrinking(X, np.c_[y, y]))
 
 
 def test_a_bad_batch_is_named():

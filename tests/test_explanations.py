@@ -32,7 +32,7 @@ def test_the_gradient_matches_finite_differences(make):
     model = fitted_to_frame(make)
     gradient = model.gradient(FRAME)
     assert np.isnan(gradient[:, 2:4]).all()
-    for k, step, size in [(0, pd.Timedelta(seconds=100), 100), (1, 1e-4, 1e-4), (4, 1e-4, 1e-4)]:
+    for k, step, size in [(0, pd.Timedelta(seconds=1), 1), (1, 1e-4, 1e-4), (4, 1e-4, 1e-4)]:
         name = FRAME.columns[k]
         up, down = (model.predict(FRAME.assign(**{name: FRAME[name] + s})) for s in (step, -step))
         slack = 1e-4 * np.abs(gradient[:, k]).max()

@@ -31,7 +31,8 @@ def test_it_is_kept_where_it_helps_and_says_so():
 
 
 def test_its_held_out_error_and_intervals_are_true():
-    assert held_out_error(fitted()) == pytest.approx(rmse(fitted().predict(NEW), NEW_Y), rel=0.12)
+    # The final kernel has the held-out rows as centres too, and gains from them.
+    assert 0.95 < held_out_error(fitted()) / rmse(fitted().predict(NEW), NEW_Y) < 1.15
     low, high = np.transpose(fitted().predict_interval(NEW, 0.9))
     assert 0.86 < np.mean((low <= NEW_Y) & (high >= NEW_Y)) < 0.95
 

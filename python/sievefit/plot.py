@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sievefit._estimators.base import BaseRegressor
+from sievefit._estimators.base import BaseModel, BaseRegressor
 from sievefit._explain.canvas import LINE, panels, short, text
 from sievefit._explain.contribution_plots import contributions, waterfall
 from sievefit._explain.cycles import UNITS
@@ -29,7 +29,7 @@ def _ticks(values: Any) -> Any:
     return [short(value) for value in values] if values.dtype.kind == "U" else values
 
 
-def risk_path(model: BaseRegressor, *, output: int = 0, ax: Any = None) -> "Figure":
+def risk_path(model: BaseModel, *, output: int = 0, ax: Any = None) -> "Figure":
     """Root mean squared error against the number of terms, with the size chosen."""
     path = model.path_ if model._state.flat else model.path_[output]
     figure, (axes, *_) = panels(1, ax)
@@ -87,7 +87,7 @@ def _number_effect(axes: "Axes", effect: Effect, rug: Any) -> None:
 
 
 def effects(
-    model: BaseRegressor,
+    model: BaseModel,
     X: Any,
     columns: Sequence[int | str] | None = None,
     *,
@@ -129,7 +129,7 @@ def effects(
 
 
 def cycles(
-    model: BaseRegressor,
+    model: BaseModel,
     X: Any,
     column: int | str,
     cycles: Sequence[str] = ("day", "week", "year"),
@@ -155,7 +155,7 @@ def cycles(
 
 
 def surface(
-    model: BaseRegressor,
+    model: BaseModel,
     X: Any,
     columns: Sequence[int | str] = (0, 1),
     *,

@@ -59,7 +59,7 @@ def _warn_of_strangers(state: Fitted, x: Floats) -> None:
         warnings.warn(
             f"no row has a level of column {reading.name!r} that was seen in fit, such as "
             f"{next(iter(reading.levels.values()))!r}, so the column counts as missing",
-            stacklevel=5,
+            stacklevel=4,
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sievefit import _checks
-from sievefit._estimators.base import BaseRegressor
+from sievefit._estimators.base import BaseModel
 from sievefit._explain import labels
 from sievefit._explain.canvas import LINE, panels, short
 from sievefit._explain.contributions import of_output
@@ -19,13 +19,13 @@ _RAISES, _LOWERS, _NEITHER = "#b40426", "#3b4cc0", "0.55"
 _ROWS = 1000
 
 
-def _shares(model: BaseRegressor, x: Any, output: int) -> NDArray[np.float64]:
+def _shares(model: BaseModel, x: Any, output: int) -> NDArray[np.float64]:
     output = _checks.integer("output", output, 0, len(model._state.models) - 1)
     return of_output(model._state, output, x, model._jobs())
 
 
 def waterfall(
-    model: BaseRegressor, X: Any, row: int = 0, *, most: int = 10, output: int = 0, ax: Any = None
+    model: BaseModel, X: Any, row: int = 0, *, most: int = 10, output: int = 0, ax: Any = None
 ) -> "Figure":
     """From the baseline to the prediction for one row of X, by its `most` largest contributions."""
     columns = model._state.columns
@@ -74,7 +74,7 @@ def _swarm(values: NDArray[np.float64], span: float) -> NDArray[np.float64]:
 
 
 def contributions(
-    model: BaseRegressor, X: Any, *, most: int = 12, output: int = 0, ax: Any = None
+    model: BaseModel, X: Any, *, most: int = 12, output: int = 0, ax: Any = None
 ) -> "Figure":
     """The contributions to up to 1,000 rows of X, for the `most` columns where they are largest.
 

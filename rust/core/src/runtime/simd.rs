@@ -9,24 +9,6 @@ use fearless_simd::Level;
 pub use fearless_simd::prelude::*;
 
 /// Runs `$body` with `$simd` bound to the selected instruction set.
-#[cfg(feature = "avx512-only")]
-#[macro_export]
-macro_rules! vectorize {
-    ($simd:pat => $body:expr) => {{
-        let simd = $crate::runtime::simd::level().as_avx512().expect("AVX-512");
-        fearless_simd::Simd::vectorize(
-            simd,
-            #[inline(always)]
-            || {
-                let $simd = simd;
-                $body
-            },
-        )
-    }};
-}
-
-/// Runs `$body` with `$simd` bound to the selected instruction set.
-#[cfg(not(feature = "avx512-only"))]
 #[macro_export]
 macro_rules! vectorize {
     ($simd:pat => $body:expr) => {
