@@ -124,7 +124,8 @@ def _of_arrow(array: Any, exact: bool) -> Vector:
 
     kind, types = array.type, pa.types
     if types.is_dictionary(kind) and isinstance(kind.value_type, pa.BaseExtensionType):
-        return _of_pandas(array.to_pandas(), exact)
+        decoded = pa.chunked_array(array).combine_chunks().dictionary_decode()
+        return _of_pandas(decoded.to_pandas().astype("category"), exact)
     if types.is_dictionary(kind):
         vector = _arrow_distinct(array.cast(kind.value_type))
         return replace(vector, categorical=True)

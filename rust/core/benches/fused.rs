@@ -24,7 +24,7 @@ fn report(title: &str, mut run: impl FnMut()) {
 fn main() {
     let double = Mat::from_fn(BLOCK, COLUMNS, |i, k| ((i * COLUMNS + k) as f64).sin());
     let single = fused::pad::<f32>(&double);
-    for family in [Family::Bump, Family::Ridge] {
+    for family in [Family::Bump, Family::Tanh] {
         let axis = |feature| Axis { feature, scale: 0.4, centre: 0.1 };
         let atom = Atom { family, axes: (0..COLUMNS as u32).map(axis).collect() };
         let (mut values, mut sums, mut gradient) =

@@ -93,7 +93,8 @@ mod tests {
     #[test]
     fn distances_are_nearly_euclidean() {
         let cells = Cells { features: [0, 1], origin: [0.0; 2], side: 1.0, shape: [23, 31] };
-        let full: Vec<bool> = (0..23 * 31).map(|at| crate::runtime::mix(at).is_multiple_of(90)).collect();
+        let full: Vec<bool> =
+            (0..23 * 31).map(|at| crate::runtime::mix(at).is_multiple_of(90)).collect();
         let map = Occupancy::new(cells, full.iter().copied()).unwrap();
         assert!(map.full().eq(full.iter().copied()));
         for (at, &found) in map.distances.iter().enumerate() {

@@ -52,10 +52,8 @@ pub(super) fn with_trend(
         return Ok(false);
     }
     let share = ((each - GAINS.0) / (GAINS.1 - GAINS.0)).max(0.0);
-    let blend = |ours: &[f64], theirs: &[f64]| -> Vec<f64> {
-        ours.iter().zip(theirs).map(|(a, b)| share * a + (1.0 - share) * b).collect()
-    };
-    found.trend = blend(&found.trend, &linear.coefficients);
+    let pairs = found.trend.iter().zip(&linear.coefficients);
+    found.trend = pairs.map(|(ours, theirs)| share * ours + (1.0 - share) * theirs).collect();
     found.held_out = HeldOut::average(&[(share, &found.held_out), (1.0 - share, &linear.held_out)]);
     found.terms.scale(share);
     if share == 0.0 {
