@@ -32,3 +32,10 @@ def test_dates_that_keep_step_are_not_pulled_apart(seed):
     model = SieveRegressor().fit(X[:1100], days[:1100] + rng.normal(size=1100))
     assert np.abs(model.predict(X[1100:]) - days[1100:]).mean() < 2
     assert np.diff(model.predict_interval(X[1100:])).max() < 60
+
+
+def test_dates_as_text_fit_as_dates_do():
+    days = np.random.default_rng(0).integers(400, size=900)
+    X, y = DAYS.iloc[days], np.sin(days / 30) + np.random.default_rng(1).normal(size=900)
+    parsed, text = (SieveRegressor().fit(each, y).predict(DAYS) for each in (X, X.astype(str)))
+    assert np.array_equal(parsed, text)

@@ -7,7 +7,7 @@ from problems import rmse
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import OneHotEncoder
 
-from sievefit import GreedyRegressor
+from sievefit import GreedyRegressor, SieveRegressor
 
 
 @pytest.mark.parametrize("levels", [16, 17, 65, 200])
@@ -56,3 +56,12 @@ def test_levels_and_flags_that_the_sample_lacks_are_fitted():
     # Least squares, told the form, has an error of 0.039.
     assert rmse(predictions, exact) < 0.1
     np.testing.assert_allclose(predictions[:3], exact[:3], atol=0.5)
+
+
+def test_the_front_door_keeps_effects_that_its_sample_cannot_show():
+    rng = np.random.default_rng(0)
+    X = np.zeros((400_000, 100), np.float32)
+    X[:, 0], X[:, 1] = rng.random(len(X)), rng.integers(40_000, size=len(X))
+    exact = X[:, 0] + rng.normal(size=40_000)[X[:, 1].astype(int)]
+    model = SieveRegressor(categorical_features=[1], effort=0.3)
+    assert rmse(model.fit(X, exact + 0.1 * rng.normal(size=len(X))).predict(X), exact) < 0.07

@@ -163,7 +163,9 @@ def decide(name: str, tally: Tally, declared: bool, final: bool) -> Reading:
             if final:
                 raise
             use = "levels"
-        if all(text.lower() in _text.FLAGS for text in census.texts):
+        # Numbers as text may be codes, but dates are only dates.
+        is_dates = use == "both" and census.rows.keys() == {"date"}
+        if is_dates or all(text.lower() in _text.FLAGS for text in census.texts):
             use = "value"
     holds: Holds = sort
     if use == "levels" and len(census.rows) > 1:

@@ -38,11 +38,14 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     let probe_rows = rows.min(PROBE_ROWS).min(PROBE_VALUES / sample.columns.len());
     let spent = || problem.started.elapsed().as_secs_f64() * probe_rows as f64 / rows as f64;
     let leisure = limits.max_time.is_none() || problem.time_left(limits) > PROBE_COST * spent();
+    // Only the greedy solver fits these effects on all rows, and the sample cannot show that gain.
+    let is_alone = greedy::effects::outrun_the_sample(problem)?;
     // Only the greedy solver has Huber's loss, and a series needs a term for its constant.
     if problem.task.loss == crate::objective::Loss::Squared
         && cap > 1
         && sample.folds.count() > 0
         && leisure
+        && !is_alone
     {
         let left = problem.time_left(limits);
         let probe = problem.on(sample.select(&(0..probe_rows).collect::<Vec<_>>()));
@@ -110,5 +113,6 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
         }
     }
     let details = json!({ "tried": tried, "linear_rmse": linear_rmse });
-    rough::improve(problem, limits, Fit { sum, units: sample.units, held_out, path, details })
+    let smooth = Fit { sum, units: sample.units, held_out, path, details };
+    if is_alone { Ok(smooth) } else { rough::improve(problem, limits, smooth) }
 }

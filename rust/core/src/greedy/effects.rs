@@ -13,11 +13,14 @@ use crate::objective::Loss;
 use crate::passes::{EffectSums, Listed, Summand};
 use crate::problem::Problem;
 use crate::runtime::simd::dot;
+use crate::sample::{Extent, Sample};
 use crate::table::Kind;
 use crate::terms::Linear;
 
 /// A column of two values is a rare flag if the sample has fewer rows of one.
 const RARE_ROWS: usize = 64;
+/// The share of rows whose levels the sample may lack and still speak for a category.
+const LACKING: f64 = 0.005;
 /// The nats by which a column's effects must beat none at all.
 const EVIDENCE: f64 = 3.0;
 /// The most passes that fit several columns jointly.
@@ -40,24 +43,38 @@ fn likeliest_ridge(sums: &[f64], curvatures: &[f64], dispersion: f64) -> Option<
     best.filter(|best| best.0 > EVIDENCE).map(|best| best.1)
 }
 
+/// The rare value of a flag.
+fn rare_value(sample: &Sample, extent: &Extent, k: usize) -> Option<f64> {
+    let (low, high) = extent.ranges[k];
+    let count = |value: f64| sample.x.col_as_slice(k).iter().filter(|&&x| x == value).count();
+    let is_common = |&(usual, _): &(f64, f64)| count(usual) + RARE_ROWS > sample.rows();
+    [(low, high), (high, low)].into_iter().filter(|_| low < high).find(is_common).map(|ends| ends.1)
+}
+
+/// Whether the rows beyond the sample have levels or flags that it cannot speak for. The share of
+/// its rows whose level stands alone is that of all rows whose level it lacks (Good, 1953).
+pub fn outrun_the_sample(problem: &Problem) -> Result<bool> {
+    let (sample, extent) = (problem.sample()?, problem.extent()?);
+    let outruns = |k: usize| {
+        if sample.columns[k].kind != Kind::Category {
+            return rare_value(sample, extent, k).is_some();
+        }
+        let mut codes = sample.x.col_as_slice(k).to_vec();
+        codes.sort_unstable_by(f64::total_cmp);
+        let levels = || codes.chunk_by(|a, b| a.total_cmp(b).is_eq());
+        let alone = levels().filter(|level| level.len() == 1).count();
+        alone as f64 > LACKING * codes.len() as f64
+    };
+    Ok(!sample.complete && (0..sample.columns.len()).any(outruns))
+}
+
 /// The categories with all their levels, and the rare flags with their rare value.
 fn listed(problem: &Problem, constrained: &[f32]) -> Result<Vec<Listed>> {
     let (sample, extent) = (problem.sample()?, problem.extent()?);
-    let count =
-        |k: usize, value: f64| sample.x.col_as_slice(k).iter().filter(|&&x| x == value).count();
-    let rare_value = |k: usize| {
-        let (low, high) = extent.ranges[k];
-        let is_common = |&(usual, _): &(f64, f64)| count(k, usual) + RARE_ROWS > sample.rows();
-        [(low, high), (high, low)]
-            .into_iter()
-            .filter(|_| low < high)
-            .find(is_common)
-            .map(|ends| ends.1)
-    };
     let (categories, numbers): (Vec<usize>, Vec<usize>) = (0..sample.columns.len())
         .filter(|&k| constrained.get(k).is_none_or(|&way| way == 0.0))
         .partition(|&k| sample.columns[k].kind == Kind::Category);
-    let flags = numbers.into_iter().filter_map(|k| Some((k, vec![rare_value(k)?])));
+    let flags = numbers.into_iter().filter_map(|k| Some((k, vec![rare_value(sample, extent, k)?])));
     let levels = categories.iter().copied().zip(problem.levels(&categories)?);
     let each = levels.chain(flags).map(|(column, codes)| Listed { column, codes });
     Ok(each.filter(|listed| !listed.codes.is_empty()).collect())

@@ -8,7 +8,7 @@
 mod average;
 mod climb;
 mod draft;
-mod effects;
+pub(crate) mod effects;
 mod features;
 mod finish;
 mod growth;
