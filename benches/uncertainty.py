@@ -59,22 +59,22 @@ def cover():
 
 
 def design(seeds=10):
-    """The error after 10 random runs and 40 more, each where the model is least sure."""
+    """The error after 10 random runs and 40 more, each at the untried point where the model is
+    least sure."""
 
     def process(width):
-        kernel = ConstantKernel() * Matern(np.ones(width), nu=2.5)
+        kernel = ConstantKernel() * Matern(np.ones(width), (0.03, 1e3), nu=2.5)
         return GaussianProcessRegressor(kernel, normalize_y=True)
 
     def final_error(make, function, width, seed, by_std):
         rng = np.random.default_rng(seed)
         X, pool, test = (rng.random((rows, width)) for rows in (10, 500, 2000))
-        for step in range(40):
-            std = (
-                make(width).fit(X, function(X)).predict(pool, return_std=True)[1]
-                if by_std
-                else None
-            )
-            X = np.vstack([X, pool[np.argmax(std) if by_std else step]])
+        for _ in range(40):
+            chosen = 0
+            if by_std:
+                std = make(width).fit(X, function(X)).predict(pool, return_std=True)[1]
+                chosen = np.argmax(std)
+            X, pool = np.vstack([X, pool[chosen]]), np.delete(pool, chosen, axis=0)
         model = make(width).fit(X, function(X))
         return root_mean_squared_error(function(test), model.predict(test)) / function(test).std()
 
@@ -82,7 +82,6 @@ def design(seeds=10):
     ways = {
         "sieve": (lambda _: SieveRegressor(), True),
         "sieve, random runs": (lambda _: SieveRegressor(), False),
-        "ridge": (lambda _: KernelRidgeRegressor(), True),
         "scikit-learn": (process, True),
     }
     for name, simulator in SIMULATORS.items():
