@@ -159,12 +159,12 @@ def _outputs(fitted: Fitted) -> Iterator[str]:
         shown = ", ".join(map(str, fitted.classes[:_COLUMNS]))
         yield f"{len(fitted.classes)} classes: {shown}{', ...' * (len(fitted.classes) > _COLUMNS)}"
         yield _line("terms", fitted.joint.n_terms)
-        yield from _fit(fitted.models[0].state(), fitted.reports[0])
+        yield from _fit(fitted.views[0], fitted.reports[0])
     elif len(fitted.outputs) > _OUTPUTS:
         yield from _many_outputs(fitted)
     else:
-        for name, model, report in zip(fitted.outputs, fitted.models, fitted.reports, strict=True):
-            view = model.state()
+        outputs = zip(fitted.outputs, fitted.models, fitted.views, fitted.reports, strict=True)
+        for name, model, view, report in outputs:
             yield name
             yield _line("terms", f"{model.n_terms} ({_counts(view)})")
             yield from _fit(view, report)

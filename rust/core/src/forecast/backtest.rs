@@ -30,6 +30,9 @@ pub struct Departure {
 
 pub struct Backtest {
     pub(super) blend: Blend,
+    /// From the last date, with the mean of the model at each of its dates.
+    pub(super) ladder: Ladder,
+    pub(super) latest: Vec<f64>,
     /// Under the blend.
     pub departures: Vec<Departure>,
 }
@@ -45,7 +48,7 @@ struct Trial {
 }
 
 /// The weighted mean of each column. There may be more weights than rows.
-pub fn means(values: &Mat<f64>, weights: &[f64]) -> Vec<f64> {
+fn means(values: &Mat<f64>, weights: &[f64]) -> Vec<f64> {
     let weights = &weights[..values.nrows()];
     let total: f64 = weights.iter().sum();
     (0..values.ncols()).map(|k| dot(values.col_as_slice(k), weights) / total).collect()
@@ -177,6 +180,6 @@ impl Backtest {
             }));
         }
         let blend = Blend(kept.into_iter().map(|(k, weight)| (rules[k].0, weight)).collect());
-        Ok(Self { blend, departures })
+        Ok(Self { blend, ladder, latest, departures })
     }
 }

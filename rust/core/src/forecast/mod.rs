@@ -76,11 +76,9 @@ pub fn carry_on(problem: &Problem, solver: &Solver, fit: &mut Fit) -> Result<()>
     if is_stated(problem, solver, column) {
         return Ok(());
     }
-    let blend = Backtest::run(problem, solver, &fit.sum, &timeline)?.blend;
-    let (ladder, x) = (Ladder::new(&timeline, timeline.last()), first_rows(sample));
-    let earlier = fit.sum.set_back(&x, column, &ladder.dates)?;
-    let means = backtest::means(&earlier, &sample.weights);
-    fit.sum.forecast = Some(tabulate(&timeline, &ladder, &blend, &means));
+    let Backtest { blend, ladder, latest, .. } =
+        Backtest::run(problem, solver, &fit.sum, &timeline)?;
+    fit.sum.forecast = Some(tabulate(&timeline, &ladder, &blend, &latest));
     let (name, percent) = (&sample.columns[column].name, 100.0 * blend.trend());
     fit.details["forecast"] =
         format!("after the last {name}, with {percent:.0}% of its trend").into();
