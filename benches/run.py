@@ -1,18 +1,17 @@
 """Error, fit time and peak memory of each model on each problem.
 
-    python benches/run.py [data folder] [--models NAME ...] [--only PROBLEM ...] [--plot FILE]
+    python benches/run.py [FOLDER ...] [--models NAME ...] [--only TABLE ...] [--plot FILE]
 
 A folder holds Parquet tables with a column `y`. If it also has `peers.csv`, with a column of errors
 for each peer, the best peer is taken over those and the peers that run.
 """
 
-import argparse
 from pathlib import Path
 
 import pandas as pd
-from measure import apart, geometric_mean, watched
+from measure import apart, watched
 from peers import OURS, PEERS
-from problems import tables
+from report import chosen_tables, show_ratios, table_parser
 
 
 def score(load, model):
@@ -27,20 +26,30 @@ def score(load, model):
     }
 
 
-def ratios(results, folder):
-    """Each of our models against the best peer's error and early-stopped LightGBM's time."""
+def scores(loaders, models, together):
+    """A row for each problem and model. Memory is measured only in a process apart."""
+    rows = {}
+    for name, load in loaders.items():
+        for model in models:
+            rows[name, model] = row = score(load, model) if together else apart(score, load, model)
+            line = "error {error:.4f} {seconds:7.2f} s {terms:7} terms".format(**row)
+            memory = "" if together else f"{row['MB']:6.0f} MB"
+            print(f"{name:19} {model:17}", line, memory, flush=True)
+    return pd.DataFrame(rows).T.rename_axis(["problem", "model"])
+
+
+def ratios(results, folders=()):
+    """Each of our models against the best peer, and against early-stopped LightGBM."""
     errors, seconds = (results[what].unstack() for what in ("error", "seconds"))
-    peers = errors.filter(PEERS)
-    if folder and (recorded := Path(folder) / "peers.csv").exists():
-        peers = pd.concat([peers, pd.read_csv(recorded, index_col="name").filter(PEERS)], axis=1)
-    found = {("error / best peer", m): errors[m] / peers.min(axis=1) for m in errors.filter(OURS)}
+    paths = [path for folder in folders for path in Path(folder).glob("peers.csv")]
+    recorded = [pd.read_csv(path, index_col="name").filter(PEERS) for path in paths]
+    best = pd.concat([errors.filter(PEERS), *recorded], axis=1).min(axis=1).loc[errors.index]
+    ours = errors.filter(OURS)
+    found = {"error / best peer": ours.div(best, axis=0)}
     if "lightgbm" in seconds:
-        found |= {
-            ("time / lightgbm", m): seconds[m] / seconds["lightgbm"] for m in seconds.filter(OURS)
-        }
-    found = pd.DataFrame(found).dropna()
-    overall = {"geometric mean": found.apply(geometric_mean), "median": found.median()}
-    return pd.concat([found, pd.DataFrame(overall | {"worst": found.max()}).T])
+        found["error / lightgbm"] = ours.div(errors["lightgbm"], axis=0)
+        found["time / lightgbm"] = seconds.filter(OURS).div(seconds["lightgbm"], axis=0)
+    return pd.concat(found, axis=1)
 
 
 def draw(results, path):
@@ -66,23 +75,13 @@ def draw(results, path):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?")
+    parser = table_parser(__doc__)
     parser.add_argument("--models", nargs="+", choices=OURS | PEERS, default=[*OURS, *PEERS])
-    parser.add_argument("--only", nargs="+")
     parser.add_argument("--plot")
     parser.add_argument("--together", action="store_true", help="one process: no memory figures")
     options = parser.parse_args()
-    rows = {}
-    for name, load in tables(options.folder).items():
-        for model in options.models if name in (options.only or [name]) else []:
-            rows[name, model] = row = (
-                score(load, model) if options.together else apart(score, load, model)
-            )
-            line = "error {error:.4f} {seconds:7.2f} s {MB:6.0f} MB {terms:7} terms".format(**row)
-            print(f"{name:15} {model:17}", line, flush=True)
-    results = pd.DataFrame(rows).T.rename_axis(["problem", "model"])
-    print(ratios(results, options.folder).round(3).to_string())
+    results = scores(chosen_tables(options), options.models, options.together)
+    show_ratios(ratios(results, options.folders))
     if options.plot:
         draw(results, options.plot)
 
