@@ -162,6 +162,20 @@ def test_gates_read_as_rules_and_export():
     np.testing.assert_allclose(session.run(None, inputs)[0], model.predict(frame), atol=1e-12)
 
 
+@pytest.mark.parametrize(("sentinel", "on", "off"), [(-999, "<", ">"), (999, ">", "<")])
+def test_the_indicator_of_a_wild_value_reads_as_a_condition(sentinel, on, off):
+    X, y = base(rows=400)
+    wild = np.arange(400) < 30
+    frame = pd.DataFrame({"x": np.where(wild, sentinel, X[:, 0])})
+    model = GreedyRegressor(max_terms=12).fit(frame, y + 5 * wild)
+    gates = with_atoms(model, [2, 2], [1, 1], [1, 1], [9, -9], [0.5, 0.5]).terms()
+    threshold = re.fullmatch(rf"\[x {on} (.+)\]", gates[0]["term"])[1]
+    assert gates[1]["term"] == f"[x {off} {threshold}]"
+    assert np.array_equal(frame.eval(f"x {on} {threshold}"), wild)
+    (jump,) = (each for each in model.terms() if each["kind"] == "linear" and on in each["term"])
+    assert 3 < jump["coefficient"] < 7
+
+
 def test_the_waterfall_runs_from_the_baseline_to_the_prediction():
     model = fitted_to_frame(GreedyRegressor)
     axes = plot.waterfall(model, FRAME, 7, most=3).axes[0]

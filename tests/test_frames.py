@@ -41,13 +41,11 @@ def test_libraries_orders_and_batch_sizes_agree(make):
     model = fitted_to_frame(make)
     expected = model.predict(FRAME)
     arrow = pa.Table.from_pandas(FRAME)
-    zoned = FRAME.assign(when=FRAME["when"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
     for same in (
         FRAME[FRAME.columns[::-1]].assign(extra="ignored"),
         FRAME.astype({"when": "datetime64[ms]", "colour": "category", "shop": "Int32"}),
         FRAME.astype({"price $x$": "Float64", "colour": object}),
         FRAME.to_numpy(),
-        zoned,
         arrow,
         pl.from_arrow(arrow),
     ):

@@ -180,7 +180,8 @@ def test_onnx_reads_new_spellings_as_predict_does():
         "word": ["GRÜN", "gru\u0308n", " B ", "X Y", "7.0", "a", "new", ""],
         "numerals": ["2.5", " +1 ", "1e999", "9+", "TRUE", ".5", "?", "1.7"],
         "postcode": ["7.0", "0007", "012", "1.100", "1.1", "007", "99", " "],
-        "text date": ["2020-02-29T00:00Z", "2000-13-01", "0000-00-00", "2050-01-31 23:59-08"] * 2,
+        "text date": ["2020-02-29T00:00", "2000-13-01", "0000-00-00", "2050-01-31 23:59"] * 2,
+        "text offset": ["2020-01-02T00:00Z", "2020-01-03 23:59-08"] * 4,
     }
     model, table = make(later).fit(*draw(later, 0.1, 0)), pa.table(later)
     np.testing.assert_allclose(onnx_predictions(model, table), model.predict(table), atol=1e-7)

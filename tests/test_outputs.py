@@ -57,6 +57,12 @@ def test_one_call_predicts_as_each_model_does(rows):
     np.testing.assert_allclose(fitted()._predictions(TEST[:rows]), np.transpose(apart), rtol=1e-12)
 
 
+def test_the_summary_of_many_outputs_has_the_yardstick_of_one():
+    reports = fitted()._state.reports
+    shares = [each["held_out_rmse"] / each["details"]["held_out_deviation"] for each in reports]
+    assert f"median {np.median(shares):.3g}, worst {max(shares):.3g}" in fitted().summary()
+
+
 def test_shared_atoms_count_once_and_the_summary_is_short(tmp_path):
     assert fitted().n_terms_ < sum(model.n_terms for model in fitted()._state.models) / 4
     assert len(fitted().summary().splitlines()) < 15

@@ -8,6 +8,7 @@ import uuid
 import warnings
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -141,11 +142,40 @@ def test_dates_are_the_same_in_any_type():
     for same in (naive, naive.astype(str), zoned.astype(str), zoned.dt.tz_convert("UTC")):
         assert np.array_equal(model.predict({"c": same}), model.predict({"c": zoned}))
     (own,) = model._state.columns.readings
-    assert (own.zone, own.resolution) == ("CET", zoned.dtype.unit)
+    assert own.zone == "CET"
     months = pd.DataFrame({"c": DAYS.dt.to_period("M")})
     model = quick().fit(months, DAYS.dt.year)
     for same in (months.astype(str), pa.table(months), {"c": months.c.dt.start_time}):
         assert np.array_equal(model.predict(same), model.predict(months))
+
+
+@pytest.mark.parametrize("rows", [1, 100])
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo"])
+def test_a_model_of_naive_dates_refuses_zones(zone, rows):
+    naive = pd.DataFrame({"c": DAYS + pd.Timedelta("9h")})
+    model = quick().fit(naive, DAYS.dt.day_of_year)
+    zoned = naive[:rows].assign(c=naive["c"].dt.tz_localize(zone))
+    arrow = pa.table(zoned)
+    for each in (zoned, zoned.astype(str), zoned.astype(object), arrow, pl.from_arrow(arrow)):
+        with pytest.raises(ValueError, match="'c' had dates without a time zone"):
+            model.predict(each)
+    absent = zoned.assign(c=zoned["c"].shift(rows))
+    assert model.predict(absent) == pytest.approx(model.predict({"c": [None] * rows}))
+
+
+def test_a_zone_in_a_later_batch_serves_the_earlier_ones():
+    naive = pd.DataFrame({"c": DAYS, "y": DAYS.dt.day_of_year})
+    zoned = naive.assign(c=DAYS.dt.tz_localize("CET"))
+    mixed, plain = (quick().fit([first[:50], zoned[50:]], "y") for first in (naive, zoned))
+    assert np.array_equal(mixed.predict(zoned), plain.predict(zoned))
+
+
+def test_onnx_takes_an_offset_as_missing_where_predict_refuses_it():
+    model = quick().fit({"c": DAYS.astype(str)}, DAYS.dt.day_of_year)
+    texts = np.array([[f"{DAYS[9]}"], [f"{DAYS[9]}Z"], [f"{DAYS[9]}+09:00"]], object)
+    session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
+    expected = model.predict({"c": [DAYS[9], None, None]})
+    assert session.run(None, {"c": texts})[0] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("rows", [1, 100])

@@ -102,12 +102,25 @@ def _curve(spline: view.Spline) -> tuple[Reals, Reals]:
     return z, x / spline["unit"]
 
 
-def _missing(name: str) -> Input:
-    def phrase(shape: Shape, axes: Axes) -> str:
-        known, missing = axes.strengths(shape, _FLAG)
-        return f"[{name} is {'missing' if missing > known else 'known'}]"
+def _flag(name: str, on: str, off: str) -> Input:
+    """A feature that is one where the column is as `on` says, and otherwise zero."""
 
-    return Input(name, [f"[{name} is missing]"], phrase, _FLAG)
+    def phrase(shape: Shape, axes: Axes) -> str:
+        at_zero, at_one = axes.strengths(shape, _FLAG)
+        return f"[{name} {on if at_one > at_zero else off}]"
+
+    return Input(name, [f"[{name} {on}]"], phrase, _FLAG)
+
+
+def _is_indicator(spline: view.Spline) -> bool:
+    """Whether it is one smooth step, which marks wild values. A series has one straight segment."""
+    return len(spline["knots"]) == 2 and bool(spline["cubics"][0] == 0)
+
+
+def _indicator(reading: Reading, spline: view.Spline) -> Input:
+    middle = labels.value(reading, float(spline["knots"].mean() / spline["unit"]))
+    on, off = "<>" if spline["start"] == 1 else "><"
+    return _flag(reading.name, f"{on} {middle}", f"{off} {middle}")
 
 
 def _circle(reading: Reading, period: float) -> Input:
@@ -181,9 +194,12 @@ def described(reading: Reading, transform: view.Transform) -> Input:
     if transform == "identity":
         return _numeric(reading, None)
     if transform == "missing":
-        return _missing(reading.name)
+        return _flag(reading.name, "is missing", "is known")
     if "spline" in transform:
-        return _numeric(reading, _curve(transform["spline"]))
+        spline = transform["spline"]
+        if _is_indicator(spline):
+            return _indicator(reading, spline)
+        return _numeric(reading, _curve(spline))
     if "circle" in transform:
         return _circle(reading, transform["circle"]["period"])
     if "cycle" in transform:

@@ -131,6 +131,12 @@ def _fit(view: Any, report: dict[str, Any]) -> Iterator[str]:
     yield from _solvers(details)
 
 
+def _relative_error(view: Any, report: dict[str, Any]) -> float:
+    """Beside a constant's error on the same rows, which a version 1 file did not record."""
+    deviation = report["details"].get("held_out_deviation") or view["units"]["scale"]
+    return float(report["held_out_rmse"] / deviation)
+
+
 def _many_outputs(fitted: Fitted) -> Iterator[str]:
     """The outputs in a few lines, however many they are."""
     reports = fitted.reports
@@ -140,9 +146,7 @@ def _many_outputs(fitted: Fitted) -> Iterator[str]:
     if all(report["held_out_rmse"] is not None for report in reports):
         linked = "deviance_explained" in reports[0]["details"]
         shares = [
-            report["details"]["deviance_explained"]
-            if linked
-            else report["held_out_rmse"] / view["units"]["scale"]
+            report["details"]["deviance_explained"] if linked else _relative_error(view, report)
             for report, view in zip(reports, fitted.views, strict=True)
         ]
         worst = int(np.argmin(shares) if linked else np.argmax(shares))

@@ -48,8 +48,6 @@ def plain(value: Any) -> Any:
         return {"seconds": value.total_seconds()}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
         return {"array": value.ravel().tolist(), "shape": value.shape}
-    if isinstance(value, datetime.timedelta):
-        return {"seconds": value.total_seconds()}
     if isinstance(value, np.ndarray) and value.dtype.kind in "Mm" and value.ndim == 1:
         return {"ticks": value.astype(np.int64).tolist(), "dtype": value.dtype.name}
     if type(value) is datetime.date:

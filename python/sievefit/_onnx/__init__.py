@@ -21,7 +21,7 @@ _LARGEST_EXPONENT = 708.0
 def _probabilities(logits: Value, is_binary: bool) -> Value:
     if is_binary:
         logits = logits * np.array([0.0, 1.0])
-    likeliest = logits.op("ReduceMax", logits.graph.constant([1], np.int64))
+    likeliest = logits.op("ReduceMax", logits.graph.integers(1))
     odds = (logits - likeliest).clip(LEAST_LOG_ODDS, 0.0).op("Exp")
     return odds / odds.row_sums()
 

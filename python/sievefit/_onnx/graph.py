@@ -1,6 +1,9 @@
 """A small builder of ONNX graphs, in double precision."""
 
+import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -25,6 +28,9 @@ class Graph:
         name = self.fresh(f"c{len(self.constants)}")
         self.constants.append(onnx.numpy_helper.from_array(np.asarray(values, dtype), name))
         return Value(self, name)
+
+    def integers(self, *values: int) -> "Value":
+        return self.constant(values, np.int64)
 
     def op(
         self, kind: str, *inputs: "Value | ArrayLike", name: str = "", **settings: Any
@@ -71,9 +77,13 @@ class Value:
         return self.op("Gather", self.graph.constant(columns, np.int64), axis=1)
 
     def row_sums(self) -> "Value":
-        return self.op("ReduceSum", self.graph.constant([1], np.int64))
+        return self.op("ReduceSum", self.graph.integers(1))
 
     def tanh(self) -> "Value":
         """By the formula that the core uses."""
         grown = (self.clip(-20, 20) * 2.0).op("Exp")
         return (grown - 1.0) / (grown + 1.0)
+
+
+def added(values: Iterable[Value]) -> Value:
+    return reduce(operator.add, values)

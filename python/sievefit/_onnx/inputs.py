@@ -69,7 +69,8 @@ def _value_of_text(text: Value, reading: Reading) -> Value:
         zone = zone_of(reading.zone or "UTC")
         # The graph has no table of summer times.
         offset = None if zone is None else zone.utcoffset(None)
-        return _text.date(text, math.nan if offset is None else offset.total_seconds())
+        seconds = math.nan if offset is None else offset.total_seconds()
+        return _text.date(text, seconds, takes_offsets=not reading.refuses_zones)
     return _text.clock(text) if reading.holds == "clock" else _text.number(text)
 
 
@@ -101,11 +102,11 @@ def _of_text(column: Value, reading: Reading) -> list[Value]:
     if reading.version_1:
         return [_looked_up(column, reading.exact_codes, TensorProto.STRING)]
     graph = column.graph
-    text = _text.trimmed(column.op("Reshape", graph.constant([-1], np.int64)))
+    text = _text.trimmed(column.op("Reshape", graph.integers(-1)))
     value = _value_of_text(text, reading)
     results = [] if reading.use == "levels" else [value]
     results += [] if reading.use == "value" else [_code_of_text(text, value, reading)]
-    return [each.op("Reshape", graph.constant([-1, 1], np.int64)) for each in results]
+    return [each.op("Reshape", graph.integers(-1, 1)) for each in results]
 
 
 def _of_integers(column: Value, reading: Reading) -> Value:

@@ -1,8 +1,6 @@
 """The rough kernel's local sums as ONNX nodes."""
 
-import operator
 from collections.abc import Iterator
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,7 @@ import onnx
 from numpy.typing import NDArray
 
 from sievefit._files import view
-from sievefit._onnx.graph import Value
+from sievefit._onnx.graph import Value, added
 
 
 def _look_up(table: NDArray[Any], places: Value) -> Value:
@@ -22,10 +20,6 @@ def _flat(value: Value) -> Value:
     return value.op("Flatten", axis=1)
 
 
-def _total(terms: Iterator[Value]) -> Value:
-    return reduce(operator.add, terms)
-
-
 def _square(value: Value) -> Value:
     return value * value
 
@@ -33,9 +27,9 @@ def _square(value: Value) -> Value:
 def _blend(u: list[Value], anchors: NDArray[Any], blended: int) -> tuple[Value, Value]:
     """The cells that have weight at each row, and their weights. Both are (rows, blended)."""
     graph = u[0].graph
-    squares = _total(_square(each - anchors[:, k]) for k, each in enumerate(u))
+    squares = added(_square(each - anchors[:, k]) for k, each in enumerate(u))
     least, cells = (Value(graph, graph.fresh(stem)) for stem in ("least", "cells"))
-    count = graph.constant([min(blended + 1, len(anchors))], np.int64)
+    count = graph.integers(min(blended + 1, len(anchors)))
     graph.nodes.append(
         onnx.helper.make_node(
             "TopK", [squares.name, count.name], [least.name, cells.name], largest=0
@@ -58,9 +52,9 @@ def local(z: list[Value], sums: view.LocalSums) -> Iterator[Value]:
     cells, weights = _blend(u, sums["anchors"].reshape(-1, rank), sums["blended"])
     own = _flat(_look_up(members, cells))
     centres = sums["centres"].reshape(-1, rank).astype(np.float32)
-    squares = _total(
+    squares = added(
         _square(each - _look_up(centres[:, k], own).double()) for k, each in enumerate(u)
     )
-    weights = weights.op("Unsqueeze", graph.constant([2], np.int64))
+    weights = weights.op("Unsqueeze", graph.integers(2))
     kernel = squares.op("Sqrt").op("Neg").op("Exp")
     yield (kernel * _flat(_look_up(coefficients, cells) * weights)).row_sums()

@@ -31,9 +31,7 @@ def _forecast(sum_: dict[str, Any], columns: list[Value]) -> Value:
     references, horizons = forecast["references"], forecast["horizons"]
     date, count = columns[forecast["column"]], len(references)
 
-    def integers(*values: int) -> Value:
-        return graph.constant(values, np.int64)
-
+    integers = graph.integers
     is_later = date.op("Greater", forecast["after"]).op("Reshape", integers(-1))
     later = is_later.op("NonZero").op("Transpose")
     repeated = later.op("Tile", integers(1, count)).op("Reshape", integers(-1))

@@ -8,12 +8,8 @@ from typing import Any
 import numpy as np
 
 from sievefit._files import view
-from sievefit._onnx.graph import Value
+from sievefit._onnx.graph import Value, added
 from sievefit._onnx.rough import local
-
-
-def _total(values: list[Value]) -> Value:
-    return reduce(operator.add, values)
 
 
 def _weighted(basis: Value, coefficients: Any) -> Value:
@@ -36,9 +32,9 @@ def _atoms(z: list[Value], atoms: view.Atoms) -> Iterator[Value]:
         t = [(z[k] - centres[k, own]) * scales[k, own] for k in used]
         match view.FAMILIES[family]:
             case "bump":
-                values = _total([t * t for t in t]).op("Neg").op("Exp")
+                values = added([t * t for t in t]).op("Neg").op("Exp")
             case "ridge":
-                values = _total(t).tanh()
+                values = added(t).tanh()
             case "gate":
                 # An axis that a gate lacks has the factor one.
                 pairs = zip(t, present[used][:, own], strict=True)
@@ -56,10 +52,10 @@ def _kernel(z: list[Value], terms: view.KernelSum) -> Iterator[Value]:
         values = reduce(operator.mul, steps)
     elif family == "ridge":
         t = [(z[k] * scales[k]).clip(-1e150, 1e150) * u[k + 1] for k in range(len(z))]
-        values = (_total(t) + u[0]).tanh()
+        values = (added(t) + u[0]).tanh()
     else:
         t = [(z[k] - u[k]) * scales[k] for k in range(len(z))]
-        square = _total([t * t for t in t]).clip(0, 1e6)
+        square = added([t * t for t in t]).clip(0, 1e6)
         if family == "gaussian":
             values = (square * -0.5).op("Exp")
         else:

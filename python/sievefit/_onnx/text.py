@@ -33,7 +33,7 @@ def _pieces(text: Value, delimiter: str, splits: int) -> list[Value]:
     graph.nodes.append(
         onnx.helper.make_node("StringSplit", [padded.name], outputs, maxsplit=splits, **settings)
     )
-    rows = Value(graph, outputs[0]).op("Slice", *(graph.constant([k], np.int64) for k in (0, -1)))
+    rows = Value(graph, outputs[0]).op("Slice", *(graph.integers(k) for k in (0, -1)))
     return [rows.op("Gather", graph.constant(k, np.int64), axis=1) for k in range(splits + 1)]
 
 
@@ -46,7 +46,7 @@ def lowered(text: Value) -> Value:
     """With A to Z in lower case. Other letters would need a locale that a server may lack."""
     padded = text.op("Concat", _string(text.graph, "a"), axis=0)
     lower = padded.op("StringNormalizer", case_change_action="LOWER", locale="C")
-    return lower.op("Slice", *(text.graph.constant([k], np.int64) for k in (0, -1)))
+    return lower.op("Slice", *(text.graph.integers(k) for k in (0, -1)))
 
 
 def _digits(text: Value, before: str = "0") -> Value:
@@ -96,7 +96,7 @@ def _offset(text: Value) -> Value:
     return _matches(text, r"\d{4}").op("Where", packed, first * 60.0 + minutes) * 60.0
 
 
-def date(text: Value, naive_offset: float) -> Value:
+def date(text: Value, naive_offset: float, *, takes_offsets: bool) -> Value:
     """Seconds since 1970. A date that states no offset from UTC has `naive_offset`."""
     valid = _matches(text, DATE)
     safe = valid.op("Where", text, _string(text.graph, "1970-01"))
@@ -113,6 +113,8 @@ def date(text: Value, naive_offset: float) -> Value:
         within = part.op("GreaterOrEqual", 1.0).op("And", part.op("LessOrEqual", most))
         valid = valid.op("And", within)
     stated = _matches(safe, f".*{CLOCK}{OFFSET}")
-    offset = stated.op("Where", _offset(east) - _offset(west), naive_offset)
+    offset = stated.op(
+        "Where", _offset(east) - _offset(west) if takes_offsets else np.nan, naive_offset
+    )
     whole = (start + day - 1.0) * 86400.0 - offset
     return valid.op("Where", (whole * 1e6 + _microseconds(time)) / 1e6, np.nan)

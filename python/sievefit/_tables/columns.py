@@ -78,12 +78,6 @@ class Columns:
         return [reading.kind for reading in self.readings]
 
     @cached_property
-    def types(self) -> list[str]:
-        """What each of the user's columns holds: "number", "time" or "category"."""
-        types = {"date": "time", "text": "category", "anything": "category"}
-        return [types.get(reading.holds, "number") for reading in self.readings]
-
-    @cached_property
     def sources(self) -> list[int]:
         """For each of the core's columns, the user's column that it comes from."""
         twice = [k for k, reading in enumerate(self.readings) if reading.use == "both"]

@@ -61,15 +61,13 @@ class Reading:
     """The stated periods that add to its trend."""
     zone: str | None = None
     """The time zone of its dates, and so of later dates that state none. None is for naive dates,
-    which count as UTC; dates with differing zones or offsets give `SEVERAL_ZONES`."""
+    which later ones must be too; dates with differing zones or offsets give `SEVERAL_ZONES`."""
     verbatim: bool = False
     """Whether it spelt one number in two ways, as "7" and "007", which then are two levels."""
     version_1: bool = False
     """Whether it is from a file of format version 1, which hashed all text as it stood."""
 
     # The rest changes no float at fit, so readings that differ only there compare equal.
-    resolution: str | None = field(default=None, compare=False)
-    """The finest unit of its dates' type, as NumPy names it: "D", "s", "ms", "us" or "ns"."""
     empty: bool = field(default=False, compare=False)
     """Whether it had no values, so that later ones are ignored."""
     text: bool = field(default=False, compare=False)
@@ -94,6 +92,11 @@ class Reading:
     def clock(self) -> dict[str, Any]:
         """The core's `Clock`."""
         return {"periods": list(self.cycles), "zone": offsets_of(self.zone)._asdict()}
+
+    @property
+    def refuses_zones(self) -> bool:
+        """Nothing says which clock its naive dates kept, so a date with a zone has no place."""
+        return self.holds == "date" and self.zone is None and not self.version_1
 
     @cached_property
     def exact_codes(self) -> dict[str, float]:
@@ -134,7 +137,11 @@ class Reading:
             meant = meaning(value)
         except TypeError as error:
             raise TypeError(f"column {self.name!r}: {error}") from None
-        if self.zone and isinstance(meant, datetime.datetime) and meant.tzinfo is None:
+        if not isinstance(meant, datetime.datetime):
+            return meant
+        if meant.tzinfo is not None and self.refuses_zones:
+            raise self._zone_refusal(repr(value))
+        if meant.tzinfo is None and self.zone:
             if (zone := zone_of(self.zone)) is None:
                 raise ValueError(
                     f"column {self.name!r} has dates with time zones ({self.zone}), so it is "
@@ -151,6 +158,13 @@ class Reading:
         return ValueError(
             f"column {self.name!r} holds {WORDS[self.holds]}, but has {found}. "
             + (remedy or f"Give it as {WORDS[self.holds]}, as in fit")
+        )
+
+    def _zone_refusal(self, found: str) -> ValueError:
+        return ValueError(
+            f"column {self.name!r} had dates without a time zone in fit, but has {found}. Convert "
+            "them to the clock that the training dates kept and drop the zone (in pandas, "
+            ".dt.tz_convert(zone).dt.tz_localize(None)), or fit on dates with their zone"
         )
 
     def number(self, value: Any) -> float:
@@ -202,6 +216,8 @@ class Reading:
         values = vector.values
         if not self._takes(vector.sort) and not np.isnan(values).all():
             raise self._refusal(WORDS[vector.sort])
+        if vector.zone and self.refuses_zones and not np.isnan(values).all():
+            raise self._zone_refusal(f"dates in {vector.zone}")
         if not (self.zone and vector.sort == "date" and vector.zone is None):
             return values
         # A zone's offset changes only at whole minutes.

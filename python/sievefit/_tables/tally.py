@@ -20,7 +20,6 @@ _FEW_NOTATIONS = 16
 _FEW_AMOUNTS = 50
 # Amounts have few units, whereas codes and addresses end in many ways.
 _UNITS = 3
-_RESOLUTIONS = ("Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns", "ps", "fs", "as")
 
 
 @dataclass
@@ -30,7 +29,6 @@ class Tally:
     values: dict[Any, int] = field(default_factory=dict)
     """The rows of every other value."""
     zones: frozenset[str] = frozenset()
-    resolutions: frozenset[str] = frozenset()
     categorical: bool = False
 
     def add(self, vector: Vector) -> None:
@@ -38,7 +36,6 @@ class Tally:
             if rows := len(vector.values) - int(np.count_nonzero(np.isnan(vector.values))):
                 self.typed[vector.sort] = self.typed.get(vector.sort, 0) + rows
                 self.zones |= set(filter(None, [vector.zone]))
-                self.resolutions |= set(filter(None, [vector.resolution]))
             return
         self.categorical |= vector.categorical
         counts = np.bincount(vector.places + 1, minlength=len(vector.values) + 1)[1:]
@@ -57,7 +54,6 @@ class Tally:
         for value, rows in other.values.items():
             self._count(value, rows)
         self.zones |= other.zones
-        self.resolutions |= other.resolutions
         self.categorical |= other.categorical
 
 
@@ -71,14 +67,13 @@ class _Census:
     texts: dict[str, Meaning]
     """What each unpadded text means."""
     zone: str | None
-    resolution: str | None
     large: bool
 
 
 def _census(tally: Tally) -> _Census:
     rows, distinct = Counter(tally.typed), Counter(tally.typed)
     texts: dict[str, Meaning] = {}
-    zones, resolutions, large = {}, set(tally.resolutions), False
+    zones, large = {}, False
     for value, count in tally.values.items():
         if (meant := meaning(value)) is None:
             continue
@@ -91,12 +86,9 @@ def _census(tally: Tally) -> _Census:
         if isinstance(meant, datetime.datetime):
             # Few zones serve many values, and not all can be hashed.
             zones[repr(meant.tzinfo)] = meant.tzinfo
-            whole_day = meant.time() == datetime.time()
-            resolutions.add("us" if meant.microsecond else "D" if whole_day else "s")
     names = tally.zones | {zone_name(zone) for zone in zones.values() if zone}
     zone = SEVERAL_ZONES if len(names) > 1 else next(iter(names), None)
-    resolution = max(resolutions, key=_RESOLUTIONS.index, default=None)
-    return _Census(rows, distinct, texts, zone, resolution, large)
+    return _Census(rows, distinct, texts, zone, large)
 
 
 def _is_verbatim(texts: dict[str, Meaning]) -> bool:
@@ -176,7 +168,6 @@ def decide(name: str, tally: Tally, declared: bool, final: bool) -> Reading:
         use,
         zone=census.zone if holds == "date" else None,
         verbatim=use != "value" and _is_verbatim(census.texts),
-        resolution=census.resolution if holds == "date" else None,
         text=bool(census.texts),
         categorical=tally.categorical,
         large=use == "levels" and census.large,

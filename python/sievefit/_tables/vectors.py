@@ -24,7 +24,6 @@ class Typed:
     values: Floats
     sort: Sort = "number"
     zone: str | None = None
-    resolution: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def _of_objects(values: list[Any], exact: bool) -> Vector:
 def _of_array(array: NDArray[Any], exact: bool) -> Vector:
     kind = array.dtype.kind
     if kind == "M":
-        return Typed(numbers(array, ""), "date", None, np.datetime_data(array.dtype)[0])
+        return Typed(numbers(array, ""), "date")
     if kind == "m":
         return Typed(numbers(array, ""), "duration")
     if kind in "biuf":
@@ -88,7 +87,7 @@ def _of_pandas(series: Any, exact: bool) -> Vector:
         return _of_array(series.dt.to_timestamp().to_numpy(), exact)
     if isinstance(dtype, pd.DatetimeTZDtype):
         seconds = numbers(series.dt.tz_convert(None).to_numpy(), "")
-        return Typed(seconds, "date", zone_name(dtype.tz), dtype.unit)
+        return Typed(seconds, "date", zone_name(dtype.tz))
     if dtype.kind in "biuf" and not exact:
         return Typed(series.to_numpy(np.float64, na_value=np.nan))
     places, values = series.array.factorize()
@@ -104,7 +103,7 @@ def _of_polars(series: Any, exact: bool) -> Vector:
     if dtype == pl.Datetime or dtype == pl.Date:
         zone = getattr(dtype, "time_zone", None)
         seconds = floats(series.dt.epoch("us")) / 1e6
-        return Typed(seconds, "date", zone and zone_name(zone), getattr(dtype, "time_unit", "D"))
+        return Typed(seconds, "date", zone and zone_name(zone))
     if dtype == pl.Duration:
         return Typed(floats(series.to_physical()) / _TICKS[dtype.time_unit], "duration")
     if dtype == pl.Time:
@@ -134,7 +133,7 @@ def _of_arrow(array: Any, exact: bool) -> Vector:
     if types.is_timestamp(kind) or types.is_date(kind):
         zone = getattr(kind, "tz", None)
         seconds = numbers(array.to_numpy(zero_copy_only=False), "")
-        return Typed(seconds, "date", zone and zone_name(zone), getattr(kind, "unit", "D"))
+        return Typed(seconds, "date", zone and zone_name(zone))
     if types.is_duration(kind):
         return _of_array(array.to_numpy(zero_copy_only=False), exact)
     if types.is_time(kind):
