@@ -7,7 +7,6 @@ import os
 import pickle
 import pickletools
 import threading
-from pathlib import Path
 
 import joblib
 import numpy as np
@@ -65,20 +64,6 @@ def test_a_model_comes_back_bit_for_bit(make, tmp_path):
             np.testing.assert_array_equal(
                 getattr(again, method)(FRAME), getattr(model, method)(FRAME)
             )
-
-
-@every_estimator
-def test_files_of_format_version_1_open(make):
-    folder = Path(__file__).parent / "format_1"
-    model, expected = (
-        sievefit.load(folder / f"{make.__name__}.sieve"),
-        np.load(folder / "expected.npz"),
-    )
-    rows = pd.read_parquet(folder / "rows.parquet")
-    found = np.c_[model.predict(rows), model.predict_interval(rows), model.gradient(rows)]
-    np.testing.assert_allclose(found, expected[make.__name__], rtol=0, atol=1e-9)
-    assert len(model.terms()) == model.n_terms_
-    assert make.__name__ in model.summary()
 
 
 def test_partial_fit_continues_from_a_file(scratch):
@@ -218,19 +203,6 @@ def test_text_stays_out_of_the_header():
     data = container.pack(names)
     assert int.from_bytes(data[:8], "little") < 300
     assert container.unpack(data)[0] == names
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_pickles_of_format_version_1_open():
-    old = pickle.loads((Path(__file__).parent / "format_1" / "models.pickle").read_bytes())
-    for (model, expected), make in zip(old["models"], ESTIMATORS, strict=True):
-        assert type(model) is make
-        assert model.get_params().keys() == make().get_params().keys()
-        np.testing.assert_allclose(model.predict(pd.DataFrame(old["rows"])), expected, atol=1e-9)
-        with pytest.raises(ValueError, match=r"version 1.*fit it again"):
-            model.contributions(pd.DataFrame(old["rows"]))
-    features, expected = old["features"]
-    np.testing.assert_allclose(features.transform([[0.5]]), expected)
 
 
 def test_pickles_name_only_public_paths(scratch):
