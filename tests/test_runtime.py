@@ -22,7 +22,6 @@ import sievefit
 from sievefit import GreedyRegressor, _sievefit
 
 X, y = base(rows=5000)
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
 
 
 def python(code, *arguments, **environment):
@@ -57,7 +56,7 @@ def in_child(path):
     return sievefit.load(path).predict(X), GreedyRegressor(n_jobs=2).fit(X, y).predict(X)
 
 
-@posix
+@pytest.mark.skipif(sys.platform != "linux", reason="Windows has no fork, and macOS no safe one")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_loads_predicts_and_fits(tmp_path):
     model = GreedyRegressor(n_jobs=2).fit(X, y)
@@ -80,7 +79,7 @@ def test_the_pool_sleeps_for_few_rows_and_obeys_its_limits(tmp_path):
     assert python(code, tmp_path / "model", OMP_NUM_THREADS="1") == ["0", "0", "0", "3"]
 
 
-@posix
+@pytest.mark.skipif(os.name != "posix", reason="on Windows, os.kill ends the process")
 def test_ctrl_c_stops_a_fit_and_keeps_the_earlier_one():
     # The signal comes from a Python thread, which could not run if the fit held the GIL.
     code = """

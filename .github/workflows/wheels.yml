@@ -27,6 +27,7 @@ jobs:
       matrix:
         os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, macos-15-intel, windows-latest]
     runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
     defaults:
       run:
         shell: bash
@@ -42,6 +43,11 @@ jobs:
           rust-toolchain: stable
       - run: python -m pip install dist/*.whl
       - run: python docs/examples/sobol.py
+      - run: python -m pip install "$(echo dist/*.whl)[test]"
+      - run: python -m pytest
+        env:
+          MPLBACKEND: Agg
+      - run: python benches/accuracy.py
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}
