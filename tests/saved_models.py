@@ -67,8 +67,8 @@ def models():
     yield "two_classes", SieveClassifier(**small).fit(plane, score > 0.5)
     labels = np.array(["low", "middle", "high"])[np.digitize(score, [0, 1])]
     yield "three_classes", SieveClassifier(**small).fit(plane, labels)
-    field = np.outer((np.sin(7 * u) * v)[:300], np.arange(1, 7)) + rng.normal(size=(300, 6))
-    yield "outputs", GreedyRegressor(n_members=1).fit(plane[:300], field)
+    field = (np.sin(7 * u) * v).to_numpy()[:600, None] + 0.3 * rng.normal(size=(600, 5))
+    yield "outputs", GreedyRegressor(n_members=2).fit(plane[:600], field)
 
     clock = frame["t"].dt
     series = np.cos(clock.hour * np.pi / 12) + (clock.day_of_week > 4) + np.arange(len(y)) / 500
