@@ -9,11 +9,13 @@ the hour, weekday and day of the year too. `--line` forecasts a noisy straight l
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measure import timed
+from peers import lightgbm_default
+from report import parser_of
 from sklearn.model_selection import TimeSeriesSplit
 
 from sievefit import SieveRegressor
@@ -28,10 +30,8 @@ def with_calendar(X: pd.DataFrame) -> pd.DataFrame:
 
 
 def peer_error(X: pd.DataFrame, y: pd.Series, train: slice, test: slice) -> float:
-    import lightgbm
-
     table = with_calendar(X).assign(t=np.arange(len(X)))
-    model = lightgbm.LGBMRegressor(verbose=-1, n_jobs=1).fit(table[train], y[train])
+    model = lightgbm_default(table[train], y[train], n_jobs=1)
     return float(np.sqrt(np.mean((model.predict(table[test]) - y[test]) ** 2)))
 
 
@@ -41,9 +41,9 @@ def trial(table: pd.DataFrame, origin: float, options: argparse.Namespace) -> di
     X, y = table.drop(columns="y"), table["y"]
     ours = with_calendar(X) if options.calendar else X
     settings = {"cv": SPLITTERS[options.cv]} if options.cv else {}
-    start = time.perf_counter()
-    model = SieveRegressor(n_jobs=options.jobs, **settings).fit(ours[train], y[train])
-    seconds = time.perf_counter() - start
+    model, seconds = timed(
+        SieveRegressor(n_jobs=options.jobs, **settings).fit, ours[train], y[train]
+    )
     errors = np.abs(model.predict(ours[test]) - y[test])
     low, high = model.predict_interval(ours[test], 0.9).T
     return {
@@ -81,7 +81,7 @@ def line() -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_of(__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--cv", choices=SPLITTERS)
     parser.add_argument("--tables")

@@ -6,15 +6,14 @@ Each large fit runs in a fresh process. Memory is its peak beyond the data and t
 With a data folder, the default kernel ridge is also scored on its tables.
 """
 
-import argparse
-import time
 import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import problems
-from measure import apart, watched
+from measure import apart, timed, watched
+from report import parser_of
 from scipy.linalg import solve
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
@@ -192,9 +191,7 @@ def design(make, function, rows, options):
         for model in [make(), gaussian_process(X.shape[1])][: 2 - options.ours]:
             if seed == 0:  # Neither is timed while it loads code or starts threads.
                 model.fit(X, y)
-            start = time.perf_counter()
-            model.fit(X, y)
-            seconds = time.perf_counter() - start
+            seconds = timed(model.fit, X, y)[1]
             found.append(
                 (np.sqrt(np.mean((model.predict(test) - truth) ** 2)) / truth.std(), seconds)
             )
@@ -206,18 +203,14 @@ def design(make, function, rows, options):
         print(f"  error ratio {error:.2f}, {1 / speed:.1f}x faster")
 
 
-def table(path, options):
-    import pandas as pd
-
-    frame = pd.read_parquet(path).head(1000 if options.quick else None)
-    y, cut = frame.pop("y").to_numpy(), len(frame) * 4 // 5
-    model, seconds, _ = watched(lambda: KernelRidgeRegressor().fit(frame[:cut], y[:cut]))
-    error = np.sqrt(np.mean((model.predict(frame[cut:]) - y[cut:]) ** 2)) / y[cut:].std()
-    print(f"  {cut} rows: error {error:.4f} sd, {seconds:.2f} s, {model.family_}")
+def table(load, options):
+    data, rows = load(), 1000 if options.quick else None
+    model, seconds = timed(KernelRidgeRegressor().fit, data.X[:rows], data.y[:rows])
+    print(f"  error {data.error(model.predict):.4f} sd, {seconds:.2f} s, {model.family_}")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_of(__doc__)
     parser.add_argument("data", nargs="?", type=Path)
     parser.add_argument("--quick", action="store_true", help="small sizes")
     parser.add_argument("--ours", action="store_true", help="leave out the peers")
@@ -231,8 +224,8 @@ def main():
             for make in KernelRidgeRegressor, SieveRegressor:
                 title = f"design, {function.__name__}, {rows} rows, {make.__name__}"
                 cases[title] = partial(design, make, function, rows)
-    for path in sorted(options.data.glob("*.parquet")) if options.data else []:
-        cases[f"table, {path.stem}"] = partial(table, path)
+    for name, load in problems.tables(options.data).items() if options.data else []:
+        cases[f"table, {name}"] = partial(table, load)
     for name, case in cases.items():
         if options.only in name:
             print(name, flush=True)

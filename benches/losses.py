@@ -7,14 +7,16 @@ fifths train, and the peers' recorded scores in `peers.csv`. `--times` also fits
 LightGBM. Every fit has one thread.
 """
 
-import argparse
+from functools import partial
 from pathlib import Path
 
 import catboost
-import lightgbm
 import numpy as np
 import pandas as pd
-from measure import geometric_mean, timed
+from measure import timed
+from peers import lightgbm_stopped
+from report import parser_of
+from scipy.stats import gmean
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import PoissonRegressor
 from sklearn.metrics import log_loss, mean_absolute_percentage_error, mean_tweedie_deviance
@@ -30,6 +32,7 @@ CONSTRAINTS = {
         1,
     ),
 }
+stopped = partial(lightgbm_stopped, n_jobs=1)
 
 
 def read(path):
@@ -44,16 +47,6 @@ def tables(folder, only):
     peers = pd.read_csv(folder / "peers.csv", index_col="name")
     for name in only or peers.index:
         yield name, peers.loc[name].drop("lightgbm_s"), *read(folder / f"{name}.parquet")
-
-
-def stopped(make, X, y, weights=None, **settings):
-    """LightGBM, stopped after 50 flat rounds on the last tenth of the rows."""
-    cut, weights = len(y) * 9 // 10, np.ones(len(y)) if weights is None else weights
-    recipe = {"learning_rate": 0.05, "num_leaves": 63, "min_child_samples": 10}
-    model = make(n_estimators=3000, verbose=-1, n_jobs=1, **recipe, **settings)
-    held = {"eval_X": X[cut:], "eval_y": y[cut:], "eval_sample_weight": [weights[cut:]]}
-    stop = lightgbm.early_stopping(50, verbose=False)
-    return model.fit(X[:cut], y[:cut], weights[:cut], **held, callbacks=[stop])
 
 
 def explained(y, weights, train, test, predictions, power):
@@ -80,7 +73,7 @@ def counts(folder, only, times):
         found = {"explained": score, "ratio": score / peers.max(), "total": total, "s": seconds}
         if times:
             loss = "poisson" if power == 1 else "tweedie"
-            peer = timed(lambda r=rows, o=loss: stopped(lightgbm.LGBMRegressor, *r, objective=o))
+            peer = timed(partial(stopped, objective=loss), *rows)
             found["time ratio"] = seconds / peer[1]
         yield name, found
 
@@ -98,7 +91,7 @@ def datacar(folder, only, times):
         rows, fresh = (X.iloc[train], y[train], weights[train]), X.iloc[test]
         each = {
             "ours": SieveRegressor(loss="poisson", n_jobs=1).fit(*rows).predict(fresh),
-            "lightgbm": stopped(lightgbm.LGBMRegressor, *rows, objective="poisson").predict(fresh),
+            "lightgbm": stopped(*rows, objective="poisson").predict(fresh),
             "glm": glm.fit(Z[train], rows[1], sample_weight=rows[2]).predict(Z[test]),
         }
         yield fold, {k: explained(y, weights, train, test, means, 1) for k, means in each.items()}
@@ -111,7 +104,7 @@ def classes(folder, only, times):
         score = log_loss(y[test], ours.predict_proba(X.iloc[test]))
         found = {"log loss": score, "ratio": score / peers.min(), "s": seconds}
         if times:
-            peer = timed(stopped, lightgbm.LGBMClassifier, X.iloc[train], y[train])
+            peer = timed(partial(stopped, classes=True), X.iloc[train], y[train])
             found["time ratio"] = seconds / peer[1]
         yield name, found
 
@@ -127,7 +120,7 @@ def prices(folder, only, times):
     boosted = catboost.CatBoostRegressor(
         verbose=0, allow_writing_files=False, cat_features=levels, thread_count=1
     ).fit(text.iloc[train], logs[train])
-    light = stopped(lightgbm.LGBMRegressor, X.iloc[train], logs[train])
+    light = stopped(X.iloc[train], logs[train])
     ours = SieveRegressor(loss="log", n_jobs=1).fit(X.iloc[train], y[train])
     each = {
         "ours": ours.predict(X.iloc[test]),
@@ -157,7 +150,7 @@ def constraints(folder, only, times):
         rows, listed = (X.iloc[train], y[train]), [ways.get(column, 0) for column in X]
         models = {
             "ours": SieveRegressor(monotonic_cst=ways, n_jobs=1).fit(*rows),
-            "lightgbm": stopped(lightgbm.LGBMRegressor, *rows, monotone_constraints=listed),
+            "lightgbm": stopped(*rows, monotone_constraints=listed),
         }
         errors = {k: model.predict(X.iloc[test]) - y[test] for k, model in models.items()}
         found = {k: np.sqrt(np.mean(each**2)) / y[test].std() for k, each in errors.items()}
@@ -188,7 +181,7 @@ def outputs(folder, only, times):
 
 def main():
     parts = {f.__name__: f for f in (counts, datacar, classes, prices, constraints, outputs)}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_of(__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+")
@@ -197,8 +190,9 @@ def main():
     results = pd.DataFrame(dict(parts[given.part](given.folder, given.only, given.times))).T
     print(results.to_string(float_format="{:.4f}".format))
     for name, values in results.items():
-        mean = geometric_mean(values) if "ratio" in name else values.mean()
-        print(f"{name}: mean {mean:.4f}, median {values.median():.4f}")
+        mean = gmean(values) if "ratio" in name else values.mean()
+        ends = f"least {values.min():.4f}, most {values.max():.4f}"
+        print(f"{name}: mean {mean:.4f}, median {values.median():.4f}, {ends}")
 
 
 if __name__ == "__main__":

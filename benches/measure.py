@@ -6,7 +6,6 @@ import time
 import timeit
 from concurrent.futures import ProcessPoolExecutor
 
-import numpy as np
 import psutil
 
 
@@ -47,7 +46,3 @@ def apart(call, *arguments):
     """The result of a call in a fresh process, where no earlier work has left memory to reuse."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(call, *arguments).result()
-
-
-def geometric_mean(values):
-    return float(np.exp(np.mean(np.log(list(values)))))

@@ -18,10 +18,10 @@ def lightgbm_default(X, y, **settings):
     return lightgbm.LGBMRegressor(verbose=-1, **settings).fit(X, y)
 
 
-def lightgbm_stopped(X, y, **settings):
+def lightgbm_stopped(X, y, weights=None, *, classes=False, **settings):
     """Stopped after 50 flat rounds on the last tenth of the rows."""
     cut = len(y) * 9 // 10
-    model = lightgbm.LGBMRegressor(
+    model = (lightgbm.LGBMClassifier if classes else lightgbm.LGBMRegressor)(
         n_estimators=3000,
         learning_rate=0.05,
         num_leaves=63,
@@ -29,8 +29,11 @@ def lightgbm_stopped(X, y, **settings):
         verbose=-1,
         **settings,
     )
+    held = {"eval_X": X[cut:], "eval_y": y[cut:]}
+    if weights is not None:
+        held |= {"sample_weight": weights[:cut], "eval_sample_weight": [weights[cut:]]}
     stop = lightgbm.early_stopping(50, verbose=False)
-    return model.fit(X[:cut], y[:cut], eval_X=X[cut:], eval_y=y[cut:], callbacks=[stop])
+    return model.fit(X[:cut], y[:cut], **held, callbacks=[stop])
 
 
 class BaggedLightGBM:
@@ -104,6 +107,13 @@ class Nystroem:
 
     def predict(self, X):
         return self._design(self.encoder.transform(X)) @ self.coefficients + self.mean
+
+
+def warm_up():
+    """So that no later fit is timed while it loads code or starts threads."""
+    X = np.random.default_rng(0).random((200, 2))
+    sievefit.SieveRegressor().fit(X, X[:, 0])
+    lightgbm_default(X, X[:, 0])
 
 
 OURS = {

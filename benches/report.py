@@ -1,6 +1,8 @@
 """What the scripts share in choosing their tables and in summing up."""
 
 import argparse
+from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 from problems import tables
@@ -11,23 +13,32 @@ def parser_of(text):
     return argparse.ArgumentParser(description=text, formatter_class=argparse.RawTextHelpFormatter)
 
 
-def table_parser(text):
-    """A parser of the options that `chosen_tables` reads."""
+def table_parser(text, parts=None):
+    """A parser of the options that `chosen_tables` reads, after one of `parts` if there are any."""
     parser = parser_of(text)
+    if parts:
+        parser.add_argument("part", choices=parts)
     parser.add_argument("folders", nargs="*", help="of Parquet tables; by default, generated ones")
     parser.add_argument("--only", nargs="+", metavar="TABLE")
     parser.add_argument("--skip", nargs="+", metavar="TABLE", default=[])
+    parser.add_argument("--rows", type=int, help="the most rows to train on")
     return parser
+
+
+def _shortened(load, rows):
+    data = load()
+    return replace(data, X=data.X[:rows], y=data.y[:rows])
 
 
 def chosen_tables(options):
     """A loader for each table, by name."""
-    found = {
-        name: load for each in options.folders or [None] for name, load in tables(each).items()
-    }
+    found = {}
+    for folder in options.folders or [None]:
+        found |= tables(folder)
     if unknown := {*(options.only or []), *options.skip} - found.keys():
         raise SystemExit(f"no table is named {sorted(unknown)}; there are {list(found)}")
-    return {name: found[name] for name in options.only or found if name not in options.skip}
+    names = [name for name in options.only or found if name not in options.skip]
+    return {name: partial(_shortened, found[name], options.rows) for name in names}
 
 
 def show_ratios(ratios):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 from measure import apart, watched
-from peers import OURS, PEERS
+from peers import OURS, PEERS, warm_up
 from report import chosen_tables, show_ratios, table_parser
 
 
@@ -29,6 +29,7 @@ def score(load, model):
 def scores(loaders, models, together):
     """A row for each problem and model. Memory is measured only in a process apart."""
     rows = {}
+    warm_up()
     for name, load in loaders.items():
         for model in models:
             rows[name, model] = row = score(load, model) if together else apart(score, load, model)
@@ -81,7 +82,8 @@ def main():
     parser.add_argument("--together", action="store_true", help="one process: no memory figures")
     options = parser.parse_args()
     results = scores(chosen_tables(options), options.models, options.together)
-    show_ratios(ratios(results, options.folders))
+    # The recorded errors are of whole tables.
+    show_ratios(ratios(results, [] if options.rows else options.folders))
     if options.plot:
         draw(results, options.plot)
 

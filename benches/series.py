@@ -6,16 +6,15 @@ The terrain, Filip and table cases need the data folder. Our times are the best 
 calls of `fit`; a peer that takes over a second runs once.
 """
 
-import argparse
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import apart, watched
+from measure import apart, timed, watched
 from numpy.polynomial.legendre import legvander
 from peers import OURS, lightgbm_stopped
-from problems import BOREHOLE, borehole
+from problems import BOREHOLE, borehole, split
+from report import parser_of
 from scipy.linalg import blas, cho_factor, cho_solve
 
 from sievefit import SeriesRegressor
@@ -23,14 +22,12 @@ from sievefit import SeriesRegressor
 FILIP = 0.795851382172941e-3
 
 
-def timed(call):
+def best_of_three(call, *arguments):
     """The result, and the least of up to three times."""
-    times = []
-    while len(times) < 3 and max(times, default=0) < 1:
-        start = time.perf_counter()
-        result = call()
-        times.append(time.perf_counter() - start)
-    return result, min(times)
+    runs = [timed(call, *arguments)]
+    while len(runs) < 3 and runs[-1][1] < 1:
+        runs.append(timed(call, *arguments))
+    return min(runs, key=lambda run: run[1])
 
 
 def error(predictions, y):
@@ -68,7 +65,7 @@ def moments_fit(rows, columns, degree):
     X, y = uniform_rows(rows, columns)
     model = SeriesRegressor(degree=degree, domain=(-1, 1), smoothing=0)
     megabytes = watched(model.fit, X, y)[2]
-    return model, timed(lambda: model.fit(X, y))[1], megabytes
+    return model, best_of_three(model.fit, X, y)[1], megabytes
 
 
 def moments(options):
@@ -78,7 +75,7 @@ def moments(options):
         line = f"{columns} columns, degree {degree}: {ours:.3f} s, {memory:.0f} MB"
         if not options.ours:
             X, y = uniform_rows(rows, columns)
-            expected, theirs = timed(lambda X=X, y=y, m=model: blocked_syrk(X, y, m.indices_))
+            expected, theirs = best_of_three(blocked_syrk, X, y, model.indices_)
             ratios.append(theirs / ours)
             gap = np.abs(model.coef_ - expected).max()
             line += f"; design + syrk {theirs:.2f} s ({ratios[-1]:.0f}x), coefficients to {gap:.0e}"
@@ -91,19 +88,23 @@ def transform(options):
     X, y = uniform_rows(500_000 if options.quick else 10_000_000, 2)
     size = {"degree": 32, "index_set": "tensor"}
     model = SeriesRegressor(basis="trig", **size, domain=(-1, 1), smoothing=0)
-    print(f"65 x 65 trig terms, the whole fit: {timed(lambda: model.fit(X, y))[1]:.2f} s")
+    print(f"65 x 65 trig terms, the whole fit: {best_of_three(model.fit, X, y)[1]:.2f} s")
     for smoothing in 0, "auto":
         model = SeriesRegressor(degree=20, domain=(-1, 1), smoothing=smoothing)
-        seconds = timed(lambda model=model: model.fit(X, y))[1]
+        seconds = best_of_three(model.fit, X, y)[1]
         print(f"Legendre degree 20, {smoothing=}: {seconds / len(y) * 1e9:.1f} ns a row")
     if options.ours:
         return
     import finufft
 
     angles, ones, values = np.ascontiguousarray(np.pi * X.T), np.ones(len(y), complex), y + 0j
+
+    def both_sums(eps):
+        finufft.nufft2d1(*angles, ones, (129, 129), eps=eps)
+        finufft.nufft2d1(*angles, values, (65, 65), eps=eps)
+
     for eps in 1e-11, 1e-9:
-        calls = (ones, (129, 129)), (values, (65, 65))
-        seconds = timed(lambda e=eps, c=calls: [finufft.nufft2d1(*angles, *a, eps=e) for a in c])[1]
+        seconds = best_of_three(both_sums, eps)[1]
         print(f"FINUFFT, the two sums at {eps:.0e}: {seconds:.2f} s")
 
 
@@ -120,7 +121,7 @@ def terrain(options):
     fits |= {} if options.ours else {"LightGBM": lightgbm_stopped}
     for name, train, test in cases:
         for who, fit in fits.items():
-            model, seconds = timed(lambda fit=fit, train=train: fit(X[train], y[train]))
+            model, seconds = best_of_three(fit, X[train], y[train])
             print(f"{name}, {who}: {error(model.predict(X[test]), y[test]):.4f} in {seconds:.2f} s")
 
 
@@ -157,7 +158,7 @@ def surrogates(options):
         test = every[1000:]
         for rows in [200] if options.quick else [200, 1000]:
             X, y, model = every[:rows], target(every[:rows]), SeriesRegressor(domain=domain)
-            ours = timed(lambda X=X, y=y, model=model: model.fit(X, y))[1]
+            ours = best_of_three(model.fit, X, y)[1]
             line = f"{target.__name__}, {rows} rows: {error(model.predict(test), target(test)):.1e}"
             line += f" in {ours:.4f} s"
             if target is ishigami:
@@ -165,7 +166,7 @@ def surrogates(options):
                 gap = np.abs(np.r_[found.first, found.total] - [a, b, 0, a + ac, b, ac]).max()
                 line += f", Sobol to {gap:.0e}"
             if not options.ours:
-                peer, theirs = timed(lambda X=X, y=y, d=domain, k=degree: openturns(X, y, d, k))
+                peer, theirs = best_of_three(openturns, X, y, domain, degree)
                 line += f"; OpenTURNS {error(np.ravel(peer(test)), target(test)):.1e}"
                 line += f" in {theirs:.2f} s ({theirs / ours:.0f}x)"
             print(line)
@@ -185,19 +186,18 @@ def filip(options):
 def tables(options):
     peers = pd.read_csv(options.data / "peers.csv", index_col="name").drop("terrain")
     for name, peer in peers.iterrows():
-        table = pd.read_parquet(options.data / f"{name}.parquet")
-        X, y, cut = table.drop(columns="y"), table["y"].to_numpy(), len(table) * 4 // 5
-        model, seconds = timed(lambda X=X[:cut], y=y[:cut]: SeriesRegressor().fit(X, y))
-        estimate = np.sqrt(model.path_["held_out_risk"][model.path_["chosen"]]) / y[:cut].std()
+        data = split(pd.read_parquet(options.data / f"{name}.parquet"))
+        model, seconds = best_of_three(SeriesRegressor().fit, data.X, data.y)
+        estimate = np.sqrt(model.path_["held_out_risk"][model.path_["chosen"]]) / data.y.std()
         print(
-            f"{name}: {error(model.predict(X[cut:]), y[cut:]):.4f} (its estimate {estimate:.4f}), "
+            f"{name}: {data.error(model.predict):.4f} (its estimate {estimate:.4f}), "
             f"{model.n_terms_} terms in {seconds:.3f} s; "
             f"best peer {peer[['lightgbm_default', 'lightgbm', 'catboost', 'nystroem']].min():.4f}"
         )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_of(__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="the folder of benchmark tables")
     parser.add_argument("--quick", action="store_true", help="small sizes")
     parser.add_argument("--ours", action="store_true", help="skip the peers")

@@ -1,16 +1,16 @@
 """How well `return_std` and `predict_quantiles` do.
 
-python benches/uncertainty.py cover | design | pinball FOLDER
+python benches/uncertainty.py cover | design [--quick]
+python benches/uncertainty.py pinball [FOLDER ...] [--only TABLE ...] [--skip TABLE ...] [--rows N]
 """
 
-import sys
 import warnings
 
 import numpy as np
 import pandas as pd
-from measure import geometric_mean
 from peers import lightgbm_stopped
-from problems import BOREHOLE, borehole, friedman, generate, tables, waves
+from problems import BOREHOLE, borehole, friedman, generate, waves
+from report import chosen_tables, show_ratios, table_parser
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern
 from sklearn.metrics import mean_pinball_loss, root_mean_squared_error
@@ -39,10 +39,11 @@ def unit_borehole(X):
 SIMULATORS = {"branin": (branin, 2), "hartmann": (hartmann, 3), "borehole": (unit_borehole, 8)}
 
 
-def cover():
+def cover(options):
     """The share of fresh points at which mean +- 1.645 std holds the true function."""
     cases = [(name, rows, 0.0) for name in SIMULATORS for rows in (15, 60)]
-    cases += [(name, rows, 0.3) for name in ("friedman", "waves") for rows in (300, 3000, 100_000)]
+    sizes, seeds = ((300, 3000), 2) if options.quick else ((300, 3000, 100_000), 8)
+    cases += [(name, rows, 0.3) for name in ("friedman", "waves") for rows in sizes]
     functions = SIMULATORS | {"friedman": (friedman, 10), "waves": (waves, 8)}
     for name, rows, noise in cases:
         function, width = functions[name]
@@ -50,7 +51,7 @@ def cover():
         line = f"{name:9} {rows:6} rows"
         for make in (SieveRegressor, KernelRidgeRegressor)[: 1 + (rows <= 300)]:
             covers = []
-            for seed in range(8 if rows <= 300 else 1):
+            for seed in range(seeds if rows <= 300 else 1):
                 model = make().fit(*generate(function, rows, width, noise * truth.std(), seed))
                 mean, std = model.predict(test, return_std=True)
                 covers.append(np.mean(np.abs(mean - truth) <= 1.645 * std))
@@ -58,7 +59,7 @@ def cover():
         print(line, flush=True)
 
 
-def design(seeds=10):
+def design(options):
     """The error after 10 random runs and 40 more, each at the untried point where the model is
     least sure."""
 
@@ -79,6 +80,7 @@ def design(seeds=10):
         return root_mean_squared_error(function(test), model.predict(test)) / function(test).std()
 
     warnings.simplefilter("ignore")
+    seeds = 1 if options.quick else 10
     ways = {
         "sieve": (lambda _: SieveRegressor(), True),
         "sieve, random runs": (lambda _: SieveRegressor(), False),
@@ -86,16 +88,16 @@ def design(seeds=10):
     }
     for name, simulator in SIMULATORS.items():
         errors = {
-            way: [final_error(make, *simulator, seed, by_std) for seed in range(int(seeds))]
+            way: [final_error(make, *simulator, seed, by_std) for seed in range(seeds)]
             for way, (make, by_std) in ways.items()
         }
         print(name, pd.DataFrame(errors).agg(["mean", "median", "max"]), sep="\n", flush=True)
 
 
-def pinball(folder):
+def pinball(options):
     """Our pinball loss over that of an early-stopped LightGBM for each level."""
     levels, ratios = (0.1, 0.5, 0.9), {}
-    for name, load in tables(folder).items():
+    for name, load in chosen_tables(options).items():
         data = load()
         ours = SieveRegressor().fit(data.X, data.y).predict_quantiles(data.X_test, levels)
         ratios[name] = []
@@ -107,8 +109,16 @@ def pinball(folder):
             ]
             ratios[name].append(losses[0] / losses[1])
         print(name, np.round(ratios[name], 3), flush=True)
-    print(pd.DataFrame(ratios, levels).T.agg([geometric_mean, "median", "max"]).round(3))
+    show_ratios(pd.DataFrame(ratios, levels).T)
+
+
+def main():
+    parts = {part.__name__: part for part in (cover, design, pinball)}
+    parser = table_parser(__doc__, parts)
+    parser.add_argument("--quick", action="store_true", help="fewer rows and seeds")
+    options = parser.parse_args()
+    parts[options.part](options)
 
 
 if __name__ == "__main__":
-    {"cover": cover, "design": design, "pinball": pinball}[sys.argv[1]](*sys.argv[2:])
+    main()
