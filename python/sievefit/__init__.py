@@ -1,4 +1,8 @@
-"""Smooth, compact nonparametric regression with nothing to tune."""
+"""Regression and classification on tables, with nothing to tune.
+
+Start with `SieveRegressor` or `SieveClassifier`. `plot` draws a fitted model, and `load` opens a
+saved one. `kernels` serves the two kernel estimators, and `theory` has the papers' other objects.
+"""
 
 from sievefit import _sievefit, kernels, plot, theory
 from sievefit._estimators.classifier import SieveClassifier

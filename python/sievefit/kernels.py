@@ -1,10 +1,4 @@
-"""Kernels K(x, u), and nets of points u for them.
-
-Calling a kernel on `x` of shape (rows, columns) and `u` of shape (atoms, coordinates) gives the
-matrix of shape (rows, atoms). Widths are in the units of X: one for all columns or one for each.
-An estimator chooses those that are not given. `box` is the range of u: a ``(low, high)`` for each
-coordinate, or one for all; by default it is the range of the training rows.
-"""
+"""Kernels K(x, u), and nets: finite sets of points u. Calling a kernel gives its matrix."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sievefit import _checks, _sievefit
+from sievefit._docstrings import shared_entries
 from sievefit._tables.values import dense, numbers
 
 __all__ = [
@@ -55,7 +50,14 @@ def _sides(box: Any) -> list[tuple[float, float]]:
 
 
 class Kernel:
-    """The base of the kernels. For one of your own, use `Custom`."""
+    """The base of the kernels. For one of your own, use `Custom`.
+
+    Examples
+    --------
+    >>> from sievefit import kernels
+    >>> isinstance(kernels.Gaussian(), kernels.Kernel)
+    True
+    """
 
     box: Box | None
 
@@ -87,23 +89,65 @@ class Kernel:
         }
 
     def __call__(self, x: ArrayLike, u: ArrayLike) -> Array:
+        """The matrix of K(x, u). A kernel that has a width needs it stated.
+
+        Parameters
+        ----------
+        x : array of shape (rows, columns)
+        u : array of shape (atoms, coordinates)
+            In either, a flat array is points of one coordinate.
+
+        Returns
+        -------
+        array of shape (rows, atoms)
+        """
         if self._is_open:
             raise ValueError(f"{self!r} needs a width to be evaluated")
         return _sievefit.kernel_matrix(self._spec(), _points(x, "x"), _points(u, "u"))
 
 
 @dataclass(frozen=True)
+@shared_entries
 class Gaussian(Kernel):
-    """``exp(-r**2 / 2)``, where r is the Euclidean norm of ``(x - u) / width``."""
+    """``exp(-r**2 / 2)``, where r is the Euclidean norm of ``(x - u) / width``.
+
+    Parameters
+    ----------
+    $width
+    $box
+
+    Examples
+    --------
+    >>> from sievefit import kernels
+    >>> kernels.Gaussian(1.0)([0.0], [0.0, 1.0]).round(2).tolist()
+    [[1.0, 0.61]]
+    """
 
     width: Width = None
     box: Box | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)
+@shared_entries
 class Matern(Kernel):
-    """With ``t = sqrt(2 * nu) * r`` and r as for `Gaussian`, ``exp(-t)`` times 1 (`nu` = 0.5),
-    ``1 + t`` (1.5) or ``1 + t + t**2 / 3`` (2.5)."""
+    """A kernel for functions that are less smooth than `Gaussian` suits.
+
+    With ``t = sqrt(2 * nu) * r`` and r as for `Gaussian`, it is ``exp(-t)`` times 1 (`nu` = 0.5),
+    ``1 + t`` (1.5) or ``1 + t + t**2 / 3`` (2.5).
+
+    Parameters
+    ----------
+    $width
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness.
+    $box
+
+    Examples
+    --------
+    >>> from sievefit import kernels
+    >>> kernels.Matern(1.0, nu=0.5)([0.0], [0.0, 1.0]).round(2).tolist()
+    [[1.0, 0.37]]
+    """
 
     width: Width = None
     nu: float = field(default=1.5, kw_only=True)
@@ -116,17 +160,41 @@ class Matern(Kernel):
 
 
 @dataclass(frozen=True)
+@shared_entries
 class Heaviside(Kernel):
-    """One where ``x >= u`` in every column, and zero elsewhere."""
+    """One where ``x >= u`` in every column, and zero elsewhere.
+
+    Parameters
+    ----------
+    $box
+
+    Examples
+    --------
+    >>> from sievefit import kernels
+    >>> kernels.Heaviside()([0.5], [0.0, 1.0]).tolist()
+    [[1.0, 0.0]]
+    """
 
     box: Box | None = None
 
 
 @dataclass(frozen=True)
+@shared_entries
 class Ridge(Kernel):
     """``tanh(u[0] + sum(u[1:] * x / width))``, so u has one more coordinate than x.
 
-    In the default box the slopes ``u[1:]`` lie in [-1, 1], and the offset spans the rows.
+    Parameters
+    ----------
+    $width
+    box : (low, high), or one for each coordinate of u, optional
+        The range of u. By default the slopes ``u[1:]`` lie in [-1, 1], and the offset spans the
+        rows.
+
+    Examples
+    --------
+    >>> from sievefit import kernels
+    >>> kernels.Ridge(1.0)([0.5], [[0.0, 1.0]]).round(2).tolist()
+    [[0.46]]
     """
 
     width: Width = None
@@ -137,9 +205,26 @@ class Ridge(Kernel):
 class Custom(Kernel):
     """Your own kernel, which need be neither symmetric nor definite, except for kernel ridge.
 
-    ``function(x, u)`` gets arrays of shape (rows, columns) and (atoms, coordinates), in the units
-    of X, and returns shape (rows, atoms). It may be called from several threads. `box` has a side
-    for each coordinate of u; without it, u is a point in the range of X.
+    A model with one takes only numeric columns, and its `gradient` is by central differences. It
+    pickles if the function does. A model file holds no code, so give the kernel to `sievefit.load`.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(x, u)`` gets arrays of shape (rows, columns) and (atoms, coordinates), in the
+        units of X, and returns shape (rows, atoms). It may be called from several threads.
+    box : list of (low, high), optional
+        A side for each coordinate of u. Without it, u is a point in the range of X.
+
+    Examples
+    --------
+    >>> from sievefit import kernels
+    >>> import numpy as np
+    >>> def wave(x, u):
+    ...     return np.cos(x @ u[:, :1].T + u[:, 1])
+    >>> waves = kernels.Custom(wave, box=[(0, 5), (0, np.pi)])
+    >>> waves([0.0, np.pi], [[1.0, 0.0]]).tolist()
+    [[1.0], [-1.0]]
     """
 
     function: Callable[[Array, Array], ArrayLike]
@@ -168,15 +253,47 @@ def grid_net(box: Box, size: int) -> Array:
     """The midpoints of the finest grid of equal cells, as many on each axis, with at most `size`.
 
     The last coordinate runs fastest.
+
+    Parameters
+    ----------
+    box : (low, high), or one for each coordinate
+    size : int
+        The most points.
+
+    Returns
+    -------
+    array of shape (points, coordinates)
     """
     return _net("grid", box, size)
 
 
 def dyadic_net(box: Box, size: int) -> Array:
-    """The finest grid of inner dyadic points with at most `size`. It holds every coarser one."""
+    """The finest grid of inner dyadic points with at most `size`. It holds every coarser one.
+
+    Parameters
+    ----------
+    box : (low, high), or one for each coordinate
+    size : int
+        The most points.
+
+    Returns
+    -------
+    array of shape (points, coordinates)
+    """
     return _net("dyadic", box, size)
 
 
 def low_discrepancy_net(box: Box, size: int) -> Array:
-    """The first `size` points of Richtmyer's sequence, which fills a box of any dimension."""
+    """The first `size` points of Richtmyer's sequence, which fills a box of any dimension.
+
+    Parameters
+    ----------
+    box : (low, high), or one for each coordinate
+    size : int
+        The most points.
+
+    Returns
+    -------
+    array of shape (points, coordinates)
+    """
     return _net("low_discrepancy", box, size)

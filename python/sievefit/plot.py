@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sievefit._docstrings import shared_entries
 from sievefit._estimators.base import BaseModel, BaseRegressor
 from sievefit._explain.canvas import LINE, panels, short, text
 from sievefit._explain.contribution_plots import contributions, waterfall
@@ -29,8 +30,15 @@ def _ticks(values: Any) -> Any:
     return [short(value) for value in values] if values.dtype.kind == "U" else values
 
 
+@shared_entries
 def risk_path(model: BaseModel, *, output: int = 0, ax: Any = None) -> "Figure":
-    """Root mean squared error against the number of terms, with the size chosen."""
+    """Root mean squared error against the number of terms, with the size chosen.
+
+    Parameters
+    ----------
+    model : a fitted sievefit estimator
+    $picture
+    """
     path = model.path_ if model._state.flat else model.path_[output]
     figure, (axes, *_) = panels(1, ax)
     curves = {
@@ -86,6 +94,7 @@ def _number_effect(axes: "Axes", effect: Effect, rug: Any) -> None:
     axes.set_xlabel(short(effect.columns[0]))
 
 
+@shared_entries
 def effects(
     model: BaseModel,
     X: Any,
@@ -95,9 +104,18 @@ def effects(
     output: int = 0,
     ax: Any = None,
 ) -> "Figure":
-    """Each column's `effect` with its band; by default, the six most important columns.
+    """Each column's `effect`, with its band.
 
     A number gets a curve over a rug of its values in X; a flag or a category gets points.
+
+    Parameters
+    ----------
+    $model_and_rows
+    columns : list of names or positions, optional
+        By default, the six most important.
+    level : float, default=0.9
+        The probability of the band.
+    $picture
     """
     state = model._state
     x = state.columns.matrix(X, type(model).__name__)
@@ -128,6 +146,7 @@ def effects(
     return figure
 
 
+@shared_entries
 def cycles(
     model: BaseModel,
     X: Any,
@@ -138,7 +157,18 @@ def cycles(
     output: int = 0,
     ax: Any = None,
 ) -> "Figure":
-    """A date's `effect` through each of its cycles, but for those in which X has one value."""
+    """A date's `effect` through each of its cycles, but for those in which X has one value.
+
+    Parameters
+    ----------
+    $model_and_rows
+    column : name or position
+        The date.
+    cycles : list of "day", "week" or "year", default all three
+    level : float, default=0.9
+        The probability of the band.
+    $picture
+    """
     found = {
         each: model.effect(X, column, cycle=each, level=level, output=output) for each in cycles
     }
@@ -154,6 +184,7 @@ def cycles(
     return figure
 
 
+@shared_entries
 def surface(
     model: BaseModel,
     X: Any,
@@ -163,7 +194,16 @@ def surface(
     output: int = 0,
     ax: Any = None,
 ) -> "Figure":
-    """The joint `effect` of two columns."""
+    """The joint `effect` of two columns.
+
+    Parameters
+    ----------
+    $model_and_rows
+    columns : two names or positions, default=(0, 1)
+    points : int, default=40
+        The most values of each number.
+    $picture
+    """
     if len(columns) != 2:
         raise ValueError(f"a surface needs two columns, not {len(columns)}")
     effect = model.effect(X, list(columns), points=points, level=None, output=output)
@@ -174,10 +214,21 @@ def surface(
     return figure
 
 
+@shared_entries
 def residuals(
     model: BaseRegressor, X: Any, y: Any, *, level: float = 0.9, output: int = 0, ax: Any = None
 ) -> "Figure":
-    """Residuals against predictions, marking the rows outside their intervals."""
+    """Residuals against predictions, marking the rows outside their intervals.
+
+    Parameters
+    ----------
+    $model_and_rows
+    y : array of shape (rows,) or (rows, outputs)
+        The true values.
+    level : float, default=0.9
+        The probability of the intervals.
+    $picture
+    """
     truth = targets(y)[0][:, output]
     predicted = model.predict(X).reshape(len(truth), -1)[:, output]
     figure, (axes, *_) = panels(1, ax)

@@ -14,6 +14,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
+from sievefit._docstrings import shared_entries
 from sievefit._estimators.fitting import Bound, FittingEstimator, Seed, is_dask
 from sievefit._explain import effects as _effects
 from sievefit._explain import summary as _summary
@@ -137,11 +138,19 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
     def predict(self, X: Any) -> Any:
         raise NotImplementedError
 
+    @shared_entries
     def gradient(self, X: Any) -> Array:
-        """The derivatives of `predict`, of shape (rows, columns) or (rows, outputs, columns).
+        """The derivatives of `predict`, or of a classifier's `decision_function`.
 
-        They are in the units of X and y, with dates in seconds. A categorical column has NaN; a
-        missing value, or a prediction that is truncated, has zero.
+        Parameters
+        ----------
+        $rows
+
+        Returns
+        -------
+        array of shape (rows, columns) or (rows, outputs, columns)
+            In the units of X and y, with dates in seconds. A categorical column has NaN. A missing
+            value, or a prediction that `bound` clips, has zero.
         """
         return self._each_output("gradient", (), X)[..., : self.n_features_in_]
 
@@ -157,9 +166,26 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
     ) -> _effects.Effect:
         """The mean prediction over rows of X as one column, or a pair, runs over a grid.
 
-        The result has `values` (a grid for each column), `mean`, and `band`: the range that
-        holds the true function with probability `level`, at a typical row. With `cycle="day"`,
-        `"week"` or `"year"`, the first column is a date, and runs through that cycle.
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            The rows to average over, in memory or in Dask. They also set the grid's range.
+        columns : a name or position, or a list of two
+        points : int, default=50
+            The most values in the grid of a number. A category gets its 30 most common levels.
+        level : float or None, default=0.9
+            The probability of the band; None for no band.
+        output : int, default=0
+            The position of the output, or of the class if there are more than two.
+        cycle : {"day", "week", "year"}, optional
+            The first column is then a date, and runs through that cycle. The year moves each row
+            by whole weeks, so it blurs a holiday.
+
+        Returns
+        -------
+        Effect
+            It has `columns`, `values` (a grid for each column), `mean`, and `band`: the range that
+            holds the true function with probability `level`, at a typical row.
         """
         if is_dask(X):
             from sievefit._tables import dask as _dask
@@ -168,15 +194,26 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
         return _effects.effect(self._state, X, columns, points, level, output, self._jobs(), cycle)
 
     def summary(self) -> str:
-        """A report: what was chosen and why, the held-out error, and the columns' importances."""
+        """A report: what was chosen and why, the held-out error, and the columns' importances.
+
+        Returns
+        -------
+        str
+        """
         return _summary.summary(type(self).__name__, self._state)
 
     def terms(self) -> list[dict[str, Any]]:
-        """A row for each term, ready for a data frame's constructor.
+        """The terms whose weighted sum, plus a constant, is the model.
 
-        Each has its `output`, `kind`, `coefficient` in the units of y or on the link's scale (for
-        a linear term, per unit of its column), the `columns` that it uses, and `term`, which says
-        where it acts.
+        With a date, they describe the model among the dates seen, and not its forecasts.
+
+        Returns
+        -------
+        list of dict
+            A row for each term, ready for a data frame. It has the term's `output` and `kind`, the
+            `columns` that it uses, `term`, which says where it acts, and its `coefficient`. That is
+            in the units of y, or of its logarithm or log odds where the model is a sum of those;
+            for a linear term, per unit of its column.
         """
         return _terms.table(self._state)
 
@@ -186,6 +223,11 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
         A table of numbers enters as one input, "X". With strings or dates, each column is an input
         of shape (rows, 1) under its own name; dates are int64 microseconds since 1970, in UTC.
         A classifier's output is `predict_proba`.
+
+        Returns
+        -------
+        onnx.ModelProto
+            Its one output is named "prediction".
         """
         from sievefit._onnx import export
 
@@ -198,10 +240,12 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns in X."""
         return len(self._state.columns.names)
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of the columns, if X had them."""
         if not self._state.columns.named:
             raise AttributeError("X had no column names in fit")
         return np.array(self._state.columns.names, dtype=object)
@@ -224,7 +268,7 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
 
     @property
     def n_terms_(self) -> int:
-        """The distinct terms in all members, parts and outputs. A shared atom counts once."""
+        """The distinct terms in the model. One that several outputs share counts once."""
         return self._state.joint.n_terms
 
     @property
@@ -250,11 +294,22 @@ class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseModel):
     def predict(self, X: Any, return_std: Literal[False] = False) -> Array: ...
     @overload
     def predict(self, X: Any, return_std: Literal[True]) -> tuple[Array, Array]: ...
+    @shared_entries
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
-        """The predictions, of shape (rows,) or (rows, outputs). For Dask input they stay lazy.
+        """The prediction for each row.
 
-        `return_std` adds the standard deviation of their error against the true function. It
-        leaves out the noise, which `predict_interval` includes.
+        Parameters
+        ----------
+        $rows
+        return_std : bool, default=False
+            Also give the standard deviation of the prediction's error against the true function.
+            It leaves out the noise, which `predict_interval` includes.
+            The fit must have held rows out.
+
+        Returns
+        -------
+        array of shape (rows,) or (rows, outputs)
+            With `return_std`, a pair of them.
         """
         if not return_std:
             return self._over_rows(X, "_predictions")
@@ -262,10 +317,21 @@ class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseModel):
         return both[..., 0], both[..., 1]
 
     @available_if(_holds_rows_out)
+    @shared_entries
     def predict_quantiles(self, X: Any, levels: Any = (0.1, 0.5, 0.9)) -> Array:
-        """The values below which a new y should fall with each probability in `levels`.
+        """The values below which a new y should fall with given probabilities. They never cross.
 
-        The shape is (rows, levels) or (rows, outputs, levels). They never cross.
+        A fit that held no rows out has no such method.
+
+        Parameters
+        ----------
+        $rows
+        levels : list of float, default=(0.1, 0.5, 0.9)
+            The probabilities.
+
+        Returns
+        -------
+        array of shape (rows, levels) or (rows, outputs, levels)
         """
         shares = np.atleast_1d(np.asarray(levels, dtype=np.float64))
         if shares.ndim != 1:
@@ -273,15 +339,37 @@ class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseModel):
         return self._each_output("quantiles", (shares.tolist(),), X)
 
     @available_if(_holds_rows_out)
+    @shared_entries
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
         """Intervals that should hold a new y with probability `level`, on average over rows.
 
-        The shape is (rows, 2) or (rows, outputs, 2). A literal fit and `partial_fit` hold no rows
-        out, and so have no such method.
+        A fit that held no rows out has no such method. That is `partial_fit`, or a literal fit: a
+        paper's estimator with its settings stated.
+
+        Parameters
+        ----------
+        $rows
+        level : float, default=0.9
+            The probability.
+
+        Returns
+        -------
+        array of shape (rows, 2) or (rows, outputs, 2)
+            The low and high ends. They include the prediction, and lie within `bound`.
         """
         return self._each_output("interval", (level,), X)
 
+    @shared_entries
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The coefficient of determination, R². With Dask, y may name a column of X."""
+        """The coefficient of determination, R².
+
+        Parameters
+        ----------
+        $scored
+
+        Returns
+        -------
+        float
+        """
         truth, found, sample_weight = self._scored(_numbers, X, y, sample_weight)
         return float(r2_score(truth, found, sample_weight=sample_weight))

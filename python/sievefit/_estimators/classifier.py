@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 
 from sievefit import _sievefit
+from sievefit._docstrings import shared_entries
 from sievefit._estimators.base import Array, BaseModel, Seed
 from sievefit._estimators.constraints import Constraints
 from sievefit._estimators.fitting import Results, is_dask, with_less_time
@@ -48,20 +49,42 @@ def _classes(training: Training) -> NDArray[Any]:
     return training.target.classes
 
 
+@shared_entries
 class SieveClassifier(ClassifierMixin, Budgeted, BaseModel):
     """Calibrated probabilities of two or more classes, with nothing to tune.
 
-    The log odds are a model like `GreedyRegressor`'s, and the parameters are those of that class.
-    With more than two classes each has a logit, and all logits use the same atoms. Held-out rows
-    pick the size and a temperature. `contributions`, `effect`, `gradient`, `sobol_indices` and
-    `terms` all describe `decision_function`.
+    The log odds are a model like `GreedyRegressor`'s. With more than two classes each has a logit,
+    and all logits use the same atoms. Held-out rows pick the size, and a temperature that scales
+    the logits. `contributions`, `effect`, `gradient`, `sobol_indices` and `terms` all describe
+    `decision_function`.
 
-    `monotonic_cst` needs two classes, and constrains the probability of the second.
+    There may be 1,000 classes, with labels of any type; `save` holds text, numbers, booleans and
+    days. `monotonic_cst` needs two classes, and constrains the probability of the second.
+
+    Parameters
+    ----------
+    $budget
+    $periodic
+    $columns
+    $cv
+    $running
 
     Attributes
     ----------
-    classes_ : array
+    classes_ : array of shape (classes,)
         The labels, sorted.
+    $fitted
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sievefit import SieveClassifier
+    >>> X = np.random.default_rng(0).random((200, 2))
+    >>> model = SieveClassifier().fit(X, np.where(X[:, 0] > X[:, 1], "yes", "no"))
+    >>> model.predict([[0.9, 0.1]]).tolist()
+    ['yes']
+    >>> model.predict_proba(X).shape
+    (200, 2)
     """
 
     bound = None
@@ -114,6 +137,7 @@ class SieveClassifier(ClassifierMixin, Budgeted, BaseModel):
 
     @property
     def classes_(self) -> NDArray[Any]:
+        """The labels, sorted."""
         assert self._state.classes is not None
         return self._state.classes
 
@@ -130,27 +154,78 @@ class SieveClassifier(ClassifierMixin, Budgeted, BaseModel):
     def _likeliest(self, x: Floats) -> Array:
         return np.asarray(self._logits(x).argmax(axis=1), dtype=np.float64)
 
+    @shared_entries
     def decision_function(self, X: Any) -> Array:
-        """The log odds of the second of two classes, or else logits of shape (rows, classes)."""
+        """The log odds of the second of two classes, or else a logit for each class.
+
+        Parameters
+        ----------
+        $rows
+
+        Returns
+        -------
+        array of shape (rows,), or (rows, classes) for more than two
+        """
         return self._over_rows(X, "_predictions")
 
+    @shared_entries
     def predict_proba(self, X: Any) -> Array:
-        """The probabilities, of shape (rows, classes). None is exactly 0 or 1."""
+        """The probability of each class. None is exactly 0 or 1.
+
+        Parameters
+        ----------
+        $rows
+
+        Returns
+        -------
+        array of shape (rows, classes)
+            In the order of `classes_`.
+        """
         return self._over_rows(X, "_probabilities")
 
+    @shared_entries
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithms of `predict_proba`, which are finite."""
+        """The logarithms of `predict_proba`, which are finite.
+
+        Parameters
+        ----------
+        $rows
+
+        Returns
+        -------
+        array of shape (rows, classes)
+        """
         return np.log(self.predict_proba(X))
 
+    @shared_entries
     def predict(self, X: Any) -> Any:
-        """The likeliest label of each row. For Dask input the labels stay lazy."""
+        """The likeliest label of each row.
+
+        Parameters
+        ----------
+        $rows
+
+        Returns
+        -------
+        array of shape (rows,)
+        """
         places: Any = self._over_rows(X, "_likeliest").astype(np.intp)
         if is_dask(X):
             return places.map_blocks(self.classes_.take, meta=self.classes_[:0])
         return self.classes_[places]
 
+    @shared_entries
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of the labels that `predict` gets right. With Dask, y may name a column."""
+        """The share of the labels that `predict` gets right.
+
+        Parameters
+        ----------
+        $scored
+
+        Returns
+        -------
+        float
+        """
         truth, found, sample_weight = self._scored(labels_of, X, y, sample_weight)
         if len(truth) != len(found):
             raise ValueError(f"X has {len(found)} rows, but y has {len(truth)}")

@@ -200,15 +200,21 @@ class FittingEstimator(BaseEstimator):
         Parameters
         ----------
         X : array, sparse matrix or data frame of shape (rows, columns)
-            Or data too large for memory: a Parquet path, a pyarrow dataset, a Dask collection, or
-            any iterable of batches that can be read again. A batch is a data frame, or a tuple
-            ``(X, y)`` that may go on with weights and groups.
+            It may hold text, dates and missing values. Or data too large for memory: a Parquet
+            path, a pyarrow dataset, a Dask collection, or any iterable of batches that can be read
+            again. A batch is a data frame, or a tuple ``(X, y)`` that may go on with weights and
+            groups.
         y : array or data frame of shape (rows,) or (rows, outputs)
             Or the name of a column of X; in files and batches, also a list of names.
         sample_weight : array of shape (rows,), optional
             Weight 2 equals the row twice, and weight 0 no row. A name, if y is.
         groups : array of shape (rows,), optional
-            Rows of one group are held out together. A name, if y is.
+            Rows of one group are held out together, so that the model and its intervals suit new
+            groups. With a single group, single rows are held out. A name, if y is.
+
+        Returns
+        -------
+        self
         """
         start = time.monotonic()
         with progress_bar(type(self).__name__, self.verbose) as progress:

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Any
 
 from sievefit import _checks, _sievefit
+from sievefit._docstrings import shared_entries
 from sievefit._estimators.base import BaseRegressor, Bound, Seed
 from sievefit._estimators.constraints import Constraints, directions
 from sievefit._estimators.fitting import Results, interval_of
@@ -115,50 +116,44 @@ class BudgetedRegressor(Budgeted, BaseRegressor):
         return super()._fitted_state(training, results)
 
 
+@shared_entries
 class GreedyRegressor(BudgetedRegressor):
-    """A constant, a linear part, and a sparse sum of Gaussian bumps and sigmoids.
+    """A constant, a linear part, and a sum of atoms: Gaussian bumps, tanh ridges and soft gates.
 
-    Each round draws a pool of atoms, climbs them on the residual, adds the best by orthogonal
-    least squares, and polishes all atoms together. Held-out risk picks the size, and several
-    members are averaged.
+    Each round draws candidate atoms, fits them to the residual by gradient steps, adds the best by
+    orthogonal least squares, and then adjusts all atoms together. Held-out rows pick the size.
+    Several such models, called members, are averaged. The model stores no training rows.
+
+    If y had two dimensions, `path_` is a list, by output.
 
     Parameters
     ----------
     n_members : int, optional
-        Models to average. By default small tables get more of them.
+        The models to average, up to 100. By default 20 under 600 rows, falling to 2 from 20,000.
     penalty : float, optional
         A, in the units of y squared. When given, the size j minimises the training risk plus
-        ``A * j * ln(m) / m`` on m rows, in place of the held-out risk.
-    effort : float, default=1.0
-        Roughly the multiple of the usual time to spend. It never reads the clock.
-    max_terms : int, optional
-        A cap on `n_terms_`.
-    max_time : float, optional
-        Seconds for the fit. The result then depends on the machine's speed.
-    periodic : dict, optional
-        The period of each periodic column, by name or position. A date's may be a timedelta or a
-        list of them, and adds to its trend and its own cycles.
-    categorical_features : list, optional
-        Columns to treat as categories, beyond those that hold strings or have a categorical type.
-    monotonic_cst : dict or array, optional
-        1 for a column that the prediction must never fall with, and -1 for one that it must never
-        rise with: by name or position, or with an entry (-1, 0 or 1) for every column.
-    loss : "squared", "huber", "log", "poisson", "gamma" or "tweedie"
-        Huber's loss resists gross errors in y. "log" is the squared error of ln y, and predicts a
-        typical y. The last three predict a positive mean, and match the weighted total of y.
-    tweedie_power : float, default=1.5
-        From 1, which is Poisson's loss, to 2, which is the Gamma's.
-    cv : "auto", "blocks" or a scikit-learn splitter
-        The folds behind every held-out choice: random or by `groups`, contiguous rows, or the
-        splitter's test sets.
-    bound : "auto", number, (low, high), callable or None
-        Predictions are truncated to the widened range of y, to plus or minus a number, to an
-        interval, to plus or minus ``bound(rows)``, or not at all.
-    n_jobs : int, optional
-        Threads; by default all allowed cores. The result does not depend on it.
-    random_state : int, RandomState or None
-    verbose : bool
-        Show a progress bar.
+        ``A * j * ln(m) / m`` on m rows, in place of the held-out risk; by default with one member.
+    $budget
+    $periodic
+    $columns
+    $loss
+    $cv
+    $bound
+    $running
+
+    Attributes
+    ----------
+    $fitted
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sievefit import GreedyRegressor
+    >>> X = np.random.default_rng(0).random((200, 2))
+    >>> y = np.sin(4 * X[:, 0]) + X[:, 1]
+    >>> model = GreedyRegressor(max_terms=20).fit(X, y)
+    >>> model.n_terms_ <= 20 and model.score(X, y) > 0.95
+    True
     """
 
     def __init__(

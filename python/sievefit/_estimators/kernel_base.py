@@ -27,7 +27,7 @@ class KernelRegressor(BaseRegressor):
     def width_(self) -> Any:
         """The kernel's width along each column, in its units; NaN where there is none.
 
-        For a column that was evened out, it is the average over the column's range.
+        If the fit stretched a skewed column, it is the average over the column's range.
         """
         return self._per_output(lambda report: np.array(report["details"]["widths"], dtype=float))
 

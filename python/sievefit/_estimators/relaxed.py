@@ -5,6 +5,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from sievefit import _checks, kernels
+from sievefit._docstrings import shared_entries
 from sievefit._estimators.base import Bound, Seed
 from sievefit._estimators.kernel_base import KernelRegressor, is_auto
 from sievefit._tables.training import Training
@@ -12,37 +13,68 @@ from sievefit._tables.training import Training
 _LAYOUTS = ("auto", "grid", "dyadic", "quantile", "low_discrepancy", "rows")
 
 
+@shared_entries
 class RelaxedGreedyRegressor(KernelRegressor):
     """The practical estimator of Temlyakov (2005, section 4).
 
-    Level j runs j steps of the relaxed greedy algorithm from zero on ``y / budget``, over its own
-    net of atoms K(x, u), and multiplies the result by `budget`. The level that minimises the mean
-    squared error plus ``penalty * j * ln(m) / m`` is chosen.
+    The model is a sum of atoms K(x, u), with u in a finite set called a net. Level j runs j steps
+    of the relaxed greedy algorithm from zero on ``y / budget``, over its own net, and multiplies
+    the result by `budget`. On m rows, the level that minimises the mean squared error plus
+    ``penalty * j * ln(m) / m`` is chosen.
 
-    With a numeric `budget` the fit is literal: X and y are used as they are, with no intercept,
-    and m is the sum of the weights. Otherwise the atoms fit what a linear trend leaves.
+    By default the atoms fit what a linear trend leaves. With a numeric `budget` the fit is literal:
+    X and y are used as they are, and m is the sum of the weights. It then has no intercept and no
+    intervals, and ``bound="auto"`` clips nothing.
+
+    If y had two dimensions, `path_` and the attributes above `n_terms_` are lists, by output.
 
     Parameters
     ----------
     kernel : a kernel of `sievefit.kernels`, optional
         By default a Gaussian. A width that is not given is chosen from the data.
-    net : str or array of shape (atoms, coordinates)
+    net : str or array of shape (atoms, coordinates), default="auto"
         "grid", "dyadic", "quantile", "low_discrepancy" or "rows" build a net for each level; an
         array serves all levels. With `net_exponent`, "auto" is "grid", or "quantile" for steps.
-    budget : float or "auto"
+    budget : float or "auto", default="auto"
         b, the bound on the sum of the coefficients' sizes, in the units of y.
-    penalty : float or "auto"
-        A, in the units of y squared.
+    penalty : float or "auto", default="auto"
+        A, in the units of y squared. Held-out rows choose it, and `budget`, if they are "auto".
     net_exponent : float, optional
-        q: level j has a net of at most ``j**q`` atoms. By default nets stop at 1,024 atoms.
-    theta : float
+        q: level j has a net of at most ``j**q`` atoms. By default nets have 1, 4, 16, ... atoms, up
+        to ``j**2`` and 1,024.
+    theta : float, default=2.0
         Step n gives its atom the share ``theta / (n + theta)``.
     max_level : int, optional
         The last level; by default m.
-    full_path : bool
+    full_path : bool, default=False
         Go on to `max_level` even when the penalty alone has passed the best score.
-    cv, bound, n_jobs, random_state, verbose
-        As for `GreedyRegressor`. ``bound="auto"`` leaves a literal fit untruncated.
+    $cv
+    $bound
+    $running
+
+    Attributes
+    ----------
+    level_ : int
+        The chosen level j.
+    budget_, penalty_ : float
+        As given or chosen.
+    net_size_ : int
+        The atoms in the chosen level's net.
+    duality_gap_ : float
+        A bound on how far the training risk lies above the least that the budget and net allow.
+    $kernel_fitted
+    $fitted
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sievefit import RelaxedGreedyRegressor, kernels
+    >>> X = np.random.default_rng(0).random((200, 2))
+    >>> y = np.sin(4 * X[:, 0]) + X[:, 1]
+    >>> bump = kernels.Gaussian(0.3, box=(0, 1))
+    >>> model = RelaxedGreedyRegressor(bump, budget=4, penalty=0.1, net_exponent=2).fit(X, y)
+    >>> model.n_terms_ <= model.level_
+    True
     """
 
     def __init__(

@@ -4,17 +4,22 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from sievefit import _checks, kernels
+from sievefit._docstrings import shared_entries
 from sievefit._estimators.base import Bound, Seed
 from sievefit._estimators.kernel_base import KernelRegressor, is_auto
 from sievefit._tables.training import Training
 
 
+@shared_entries
 class KernelRidgeRegressor(KernelRegressor):
     """Minimises the mean squared error plus `alpha` times the squared norm in a kernel's space.
 
-    With the kernel, its width and `alpha` all given, the fit is literal: it solves
-    ``(K + m * alpha * I) c = y`` on X and y as they are, with no intercept. Otherwise it is the
-    mean of a Gaussian process with a linear trend, and the marginal likelihood chooses the rest.
+    By default it is the mean of a Gaussian process with a linear trend, and the marginal likelihood
+    chooses what is not stated. With the kernel, its width and `alpha` all given, the fit is
+    literal: it solves ``(K + m * alpha * I) c = y`` on X and y as they are, where m is the sum of
+    the weights. It then has no intercept and no intervals, and ``bound="auto"`` clips nothing.
+
+    If y had two dimensions, `path_` and the attributes above `n_terms_` are lists, by output.
 
     Parameters
     ----------
@@ -22,14 +27,37 @@ class KernelRidgeRegressor(KernelRegressor):
         By default the likelier of a Gaussian and a Matern kernel, with a width for each column.
         ``"rough"`` is ``exp(-distance)`` in a learned linear metric, solved in overlapping cells of
         rows. It suits large tables with fine detail, and always chooses its own `alpha`.
-    alpha : float, "auto" or callable
+    alpha : float, "auto" or callable, default="auto"
         The lambda of Smale and Zhou (2007), which is scikit-learn's alpha over m; or a function of
         m that gives it, such as `sievefit.theory.SmaleZhou`.
     n_centers : int, optional
-        The rows that carry a coefficient (Nystroem's method); all rows are still fitted. By
-        default every row of up to 4,096, and 2,048 of more; for ``"rough"``, up to 262,144.
-    cv, bound, n_jobs, random_state, verbose
-        As for `GreedyRegressor`. ``bound="auto"`` leaves a literal fit untruncated.
+        The rows that carry a coefficient (Nystroem's method), at most 16,384; all rows are still
+        fitted. By default every row of up to 4,096, and 2,048 of more. For ``"rough"``, every row
+        of up to 262,144.
+    $cv
+    $bound
+    $running
+
+    Attributes
+    ----------
+    family_ : str
+        The kernel: "gaussian", "matern12", "matern32", "matern52" or "custom".
+    alpha_ : float
+        As given or chosen.
+    n_centers_ : int
+        The kernel's terms; zero if the linear trend alone did as well on held-out rows.
+    $kernel_fitted
+    $fitted
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sievefit import KernelRidgeRegressor
+    >>> X = np.random.default_rng(0).random((200, 2))
+    >>> y = np.sin(4 * X[:, 0]) + X[:, 1]
+    >>> mean, std = KernelRidgeRegressor().fit(X, y).predict([[0.5, 0.5]], return_std=True)
+    >>> mean.round(2), std.round(2)
+    (array([1.41]), array([0.]))
     """
 
     def __init__(

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.metaestimators import available_if
 
 from sievefit import _checks, _sievefit
+from sievefit._docstrings import shared_entries
 from sievefit._estimators import series_basis as _series_basis
 from sievefit._estimators.base import BaseRegressor, Bound, Seed
 from sievefit._estimators.series_basis import FAMILIES, SHAPES, Domain
@@ -35,45 +36,65 @@ def _orthonormal_coefficients(series: Expansion) -> Any:
     return series.coefficients * root
 
 
+@shared_entries
 class SeriesRegressor(BaseRegressor):
-    """Least squares in a tensor basis, truncated: the estimator of Popinski (2001).
+    """Least squares on products of polynomials or waves: the estimator of Popinski (2001).
 
     It minimises ``mean((y - f)**2) + smoothing * sum(|k|**(2 * smoothing_order) * c[k]**2)``,
-    where ``c[k]`` multiplies the term with degrees k, scaled to mean square one on the box.
-    With a stated size and ``smoothing=0`` it is the paper's estimator on raw X and y. With no
-    arguments, held-out risk chooses the basis, the terms and the penalty.
+    where ``c[k]`` multiplies the term with degrees k, scaled to mean square one on `domain`.
+    With no arguments, held-out rows choose the basis, the terms and the penalty. With a size
+    (`degree` or `n_terms`) and ``smoothing=0`` the fit is literal: the paper's estimator on X and y
+    as they are, with no categories, missing values or intervals.
+
+    If y had two dimensions, `path_` and the attributes above `n_terms_` are lists, by output.
 
     Parameters
     ----------
-    basis : "auto", "legendre", "trig", "cosine", or one for each column
-    degree : int, optional
-        Every term up to this degree. The degree of a sine or cosine is its frequency.
-    n_terms : int, optional
-        The first terms in graded order, the constant among them.
-    index_set : "auto", "total", "tensor", "hyperbolic" or "sparse"
+    basis : {"auto", "legendre", "trig", "cosine"}, or one for each column, default="auto"
+        With a size, "auto" is "legendre" up to 4,096 terms and "cosine" beyond. A number with one
+        period in `periodic` is always "trig".
+    $size
+    index_set : {"auto", "total", "tensor", "hyperbolic", "sparse"}, default="auto"
         Whether `degree` limits ``sum(k)``, ``max(k)`` or ``prod(1 + k) - 1`` over a term's factors.
         A sparse set is grown greedily, within `degree` or `n_terms`. "auto" is "total" if a size
         is stated.
-    interaction_order : int, optional
-        The most columns in one term.
     domain : (low, high), or one for each column, optional
         The box, which must hold the training rows. None, for all or for one, is the data's range.
-    smoothing : float or "auto"
-    smoothing_order : float or "auto"
-        With a stated `smoothing`, "auto" is 2.
-    periodic : dict, optional
-        The period of each periodic column, by name or position. It gets the "trig" basis.
-    cv : "auto", "blocks" or a scikit-learn splitter
-        The folds behind every held-out choice: random or by `groups`, contiguous rows, or the
-        splitter's test sets.
-    bound : "auto", number, (low, high), callable or None
-        Predictions are truncated to the widened range of y, to plus or minus a number, to an
-        interval, to plus or minus ``bound(rows)``, or not at all.
-    n_jobs : int, optional
-        Threads; by default all allowed cores. The result does not depend on it.
-    random_state : int, RandomState or None
-    verbose : bool
-        Show a progress bar.
+    smoothing : float or "auto", default="auto"
+        The strength of the penalty.
+    smoothing_order : float or "auto", default="auto"
+        The power in the penalty, up to 16. With a stated `smoothing`, "auto" is 2.
+    $periodic
+    $cv
+    $bound
+    $running
+
+    Attributes
+    ----------
+    coef_ : array of shape (terms,)
+        The coefficients, in the basis that is orthonormal on `domain_`.
+    indices_ : array of shape (terms, axes)
+        Each term's order on each axis. For "trig", 2k - 1 is a cosine and 2k a sine.
+    axes_ : list of (column, role)
+        There is an axis for each column, and more for categories, missing values and cycles. A
+        "warped" axis has its basis in a rising map of the column.
+    basis_ : list of str
+        The basis of each axis.
+    domain_ : array of shape (axes, 2)
+        The interval of each axis.
+    penalty_ : dict, or None for a sparse fit
+        A term's squared coefficient costs ``strength * q * (q + tension)**(order - 1)``. q is the
+        sum of its squared degrees, the first times `aspect` and the second divided by it.
+    $fitted
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sievefit import SeriesRegressor
+    >>> X = np.random.default_rng(0).random((200, 2))
+    >>> model = SeriesRegressor(degree=2, domain=(0, 1)).fit(X, X[:, 0] + 2 * X[:, 1])
+    >>> model.sobol_indices().total.round(2)
+    array([0.2, 0.8])
     """
 
     def __init__(
@@ -167,8 +188,20 @@ class SeriesRegressor(BaseRegressor):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Adds rows to those of earlier calls, and of an earlier `fit`.
 
-        The result is that of one `fit` to all of them, but nothing is held out. A row outside
-        `domain` is an error that changes nothing.
+        It needs `domain`, and `degree` or `n_terms`. The result is that of one `fit` to all the
+        rows, but nothing is held out. A row outside `domain` is an error that changes nothing.
+
+        Parameters
+        ----------
+        X : table of shape (rows, columns)
+            With no missing values.
+        y : array of shape (rows,) or (rows, outputs)
+        sample_weight : array of shape (rows,), optional
+            Weight 2 equals the row twice.
+
+        Returns
+        -------
+        self
         """
         state = self._state if self.__sklearn_is_fitted__() else None
         columns = state.columns if state else self._learn_columns(X)

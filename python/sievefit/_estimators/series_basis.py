@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sievefit import _checks, _sievefit
+from sievefit._docstrings import shared_entries
 
 Domain: TypeAlias = Sequence[Sequence[float] | None] | Sequence[float] | NDArray[Any] | None
 
@@ -85,20 +86,18 @@ def term_name(orders: Sequence[int], basis: Sequence[str], names: Sequence[str])
     return " ".join(f"{factor(k, family)}({name})" for k, family, name in each if k) or "1"
 
 
+@shared_entries
 class SeriesFeatures(TransformerMixin, BaseEstimator):
-    """The terms of a tensor basis that is orthonormal on a box, in graded order.
+    """The terms of `SeriesRegressor` as columns, orthonormal on a box, from the lowest degree up.
+
+    With neither `degree` nor `n_terms`, the degree is 3.
 
     Parameters
     ----------
-    basis : "legendre", "trig", "cosine", or one for each column
-    degree : int, optional
-        Every term up to this degree; 3 if `n_terms` is not given either.
-    n_terms : int, optional
-        The first terms, the constant among them.
-    index_set : "total", "tensor" or "hyperbolic"
+    basis : {"legendre", "trig", "cosine"}, or one for each column, default="legendre"
+    $size
+    index_set : {"total", "tensor", "hyperbolic"}, default="total"
         Whether `degree` limits ``sum(k)``, ``max(k)`` or ``prod(1 + k) - 1`` over a term's factors.
-    interaction_order : int, optional
-        The most columns in one term.
     domain : (low, high), or one for each column, optional
         The box; by default the range of X in `fit`. Rows outside it get the same formulas.
     n_jobs : int, optional
@@ -107,10 +106,22 @@ class SeriesFeatures(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     basis_ : list of str
+        The basis of each column.
     domain_ : array of shape (columns, 2)
+        The interval of each column.
     indices_ : array of shape (terms, columns)
         Each term's order in each column. For "trig", order 2k - 1 is the cosine of frequency k,
         and order 2k the sine.
+    n_features_in_ : int
+        The number of columns in X.
+    feature_names_in_ : array of shape (columns,)
+        Their names, if X had them.
+
+    Examples
+    --------
+    >>> from sievefit import SeriesFeatures
+    >>> SeriesFeatures(degree=1, domain=(0, 1)).fit_transform([[0.5], [1.0]]).round(2).tolist()
+    [[1.0, 0.0], [1.0, 1.73]]
     """
 
     def __init__(
@@ -142,7 +153,17 @@ class SeriesFeatures(TransformerMixin, BaseEstimator):
         return [{"family": family, "low": low, "high": high} for family, (low, high) in pairs]
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fixes the box and the terms."""
+        """Fixes the box and the terms.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         x = validate_data(self, X, dtype=[np.float64, np.float32])
         low, high = x.min(axis=0).astype(float), x.max(axis=0).astype(float)
         room = np.where(low / 2 < high / 2, 0, np.maximum(abs(low), 1) / 2)
@@ -160,7 +181,16 @@ class SeriesFeatures(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> NDArray[np.float64]:
-        """The terms at each row, of shape (rows, terms)."""
+        """The terms at each row.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+
+        Returns
+        -------
+        array of shape (rows, terms)
+        """
         check_is_fitted(self, "indices_")
         x = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
         root = root_volume(self.domain_)
@@ -176,7 +206,17 @@ class SeriesFeatures(TransformerMixin, BaseEstimator):
         return _sievefit.series_features(x, columns, series, self.n_jobs)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Names such as "P2(age) cos3(hour)": P for Legendre, C for the cosine basis."""
+        """Names such as "P2(age) cos3(hour)": P for Legendre, C for the cosine basis.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            The names of the columns; by default those in `fit`.
+
+        Returns
+        -------
+        array of shape (terms,)
+        """
         check_is_fitted(self, "indices_")
         names = self._names() if input_features is None else list(input_features)
         if len(names) != self.n_features_in_:

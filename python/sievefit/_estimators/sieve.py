@@ -1,8 +1,9 @@
-"""The front door: the solvers, picked or combined by held-out risk."""
+"""The default regressor: the solvers, picked or combined by held-out risk."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from sievefit._docstrings import shared_entries
 from sievefit._estimators.base import Bound, Seed
 from sievefit._estimators.constraints import Constraints
 from sievefit._estimators.greedy import BudgetedRegressor
@@ -10,13 +11,45 @@ from sievefit._tables.learner import Periodic
 from sievefit._tables.training import Training
 
 
+@shared_entries
 class SieveRegressor(BudgetedRegressor):
-    """The best model for a table, with nothing to tune.
+    """Regression on any table, with nothing to tune.
 
-    It tries the linear, series and greedy models, and kernel ridge on small tables; spends its time
-    on those that held-out risk favours; and averages them where that helps. Where it clearly
-    helps, it adds a rough kernel, which stores the training rows. The parameters are those of
-    `GreedyRegressor`, but for `n_members` and `penalty`.
+    The model is a sum of simple smooth terms, whose number is chosen on rows that the fit holds
+    out. It always fits a `GreedyRegressor`. Where they promise to help, it also fits a
+    `SeriesRegressor` and a `KernelRidgeRegressor`, and averages them. A model that keeps a kernel
+    stores training rows, and `summary` says so. With `monotonic_cst`, or a loss other than
+    "squared" and "log", only the greedy model is fitted.
+
+    If y had two dimensions, `path_` and the attributes above `n_terms_` are lists, by output.
+
+    Parameters
+    ----------
+    $budget
+    $periodic
+    $columns
+    $loss
+    $cv
+    $bound
+    $running
+
+    Attributes
+    ----------
+    weights_ : dict
+        The weight in the model of each solver that was tried.
+    $fitted
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sievefit import SieveRegressor
+    >>> X = np.random.default_rng(0).random((200, 2))
+    >>> y = np.sin(4 * X[:, 0]) + X[:, 1]
+    >>> model = SieveRegressor().fit(X, y)
+    >>> model.predict([[0.5, 0.5]]).round(1)
+    array([1.4])
+    >>> model.predict_interval(X, level=0.9).shape
+    (200, 2)
     """
 
     def __init__(

@@ -8,6 +8,7 @@ import numpy as np
 import sklearn
 from numpy.typing import NDArray
 
+from sievefit._docstrings import shared_entries
 from sievefit._explain import contributions, sobol
 from sievefit._files.fitted import Fitted
 from sievefit._tables.values import Floats
@@ -28,17 +29,24 @@ class ExplainMixin(_Estimator):
 
         def _over_rows(self, X: Any, work: str, *arguments: Any) -> NDArray[np.float64]: ...
 
+    @shared_entries
     def contributions(self, X: Any) -> NDArray[np.float64]:
         """Each prediction as a share from each column, and a baseline.
 
         The shares are Shapley values against the training columns' own distributions, taken as
-        independent. The baseline is the mean prediction under those distributions.
+        independent. The baseline is the mean prediction under those distributions. The first call
+        prepares the model, so later ones are quicker.
+
+        Parameters
+        ----------
+        $rows
 
         Returns
         -------
         array of shape (rows, columns + 1) or (rows, outputs, columns + 1)
-            The baseline is last. Each row sums to its prediction, on the scale of the link if the
-            model has one. A column that the model does not use gets zero.
+            The baseline is last. Each row sums to its prediction; under the log, Poisson, Gamma and
+            Tweedie losses to its logarithm, and in a classifier to `decision_function`. A column
+            that the model does not use gets zero.
         """
         return self._over_rows(X, "_contributions")
 
@@ -54,15 +62,17 @@ class ExplainMixin(_Estimator):
         Parameters
         ----------
         distributions : dict, optional
-            A frozen SciPy distribution for any column, by name or position. The others keep their
-            distribution in training; in a `SeriesRegressor`, numbers are uniform on `domain_`.
-            Columns are taken as independent.
+            A frozen SciPy distribution for any column, by name or position; a date's is in seconds
+            since 1970. The others keep their distribution in training; in a `SeriesRegressor`,
+            numbers are uniform on `domain_`. Columns are taken as independent.
 
         Returns
         -------
         SobolIndices, or a list of them if `y` had two dimensions
-            It has `columns`, `first`, `total`, `first_error`, `total_error`, `pairs`, `mean` and
-            `variance`, and `distribution`, which states what was assumed.
+            For each of its `columns`, `first` is the share that it explains alone, `total` adds
+            its interactions, and `first_error` and `total_error` are their error bars. `pairs` has
+            the interaction of each two columns. `mean` and `variance` are those of the predictions,
+            and `distribution` states what was assumed.
         """
         state = self._state
         stated = sobol.stated_inputs(state, distributions)

@@ -21,10 +21,23 @@ def _estimator(name: str) -> Any:
 def load(
     path: str | os.PathLike[str], kernel: kernels.Custom | Callable[..., Any] | None = None
 ) -> Any:
-    """Opens a model that `save` wrote. No code in the file is run; damage raises `ValueError`.
+    """Opens a model that `save` wrote. No code in the file is run.
 
-    A model with a `kernels.Custom` kernel needs that kernel, or its function, as `kernel`.
-    `n_jobs` has its default, whatever it was in training.
+    Parameters
+    ----------
+    path : str or path
+    kernel : kernels.Custom or callable, optional
+        Needed if the model has a `kernels.Custom` kernel: that kernel, or its function.
+
+    Returns
+    -------
+    estimator
+        Fitted, and of the class that was saved. `n_jobs` has its default.
+
+    Raises
+    ------
+    ValueError
+        If the file is cut short, damaged or from a newer release.
     """
     tree, version = container.unpack(Path(path).read_bytes())
     function = kernel.function if isinstance(kernel, kernels.Custom) else kernel

@@ -70,7 +70,16 @@ class SavingMixin(_Estimator):
         def _state(self) -> Fitted: ...
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model to exactly `path`, whole or not at all, for `sievefit.load`."""
+        """Writes the model to a file, whole or not at all, for `sievefit.load`.
+
+        `n_jobs` is not saved, nor is a parameter that is code, such as a splitter.
+
+        Parameters
+        ----------
+        path : str or path
+            Exactly the file to write. An earlier file's mode is kept, and its owner where the
+            system allows. A named pipe or a device is written into.
+        """
         own, classes = _own_class(self), self._state.classes
         for label in classes if classes is not None and classes.dtype.kind in "OS" else ():
             if isinstance(parameters.revive(parameters.plain(label), None), parameters.Unsaved):

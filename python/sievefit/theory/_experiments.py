@@ -1,9 +1,4 @@
-"""Simulations of one estimator on one distribution.
-
-In each, `estimator` is a scikit-learn regressor, or a function of X and y that returns a fitted
-model or function. ``sample(m, rng)`` draws X and y, and ``truth(X)`` is the regression function.
-The error is measured on `n_test` fresh rows.
-"""
+"""Simulations of one estimator on one distribution."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from sievefit import _checks
+from sievefit._docstrings import shared_entries
 from sievefit.kernels import Array
 from sievefit.theory._inputs import squared_error
 
@@ -23,11 +19,33 @@ Truth: TypeAlias = Callable[[Any], ArrayLike]
 
 @dataclass(frozen=True)
 class Rate:
+    """The result of `convergence_rate`.
+
+    Attributes
+    ----------
+    sizes : array of shape (sizes,)
+        The numbers of rows.
+    errors : array of shape (sizes, repeats)
+        The squared errors.
+    slope : float
+        Of the logarithm of the mean squared error against that of the size.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sievefit import theory
+    >>> def sample(m, rng):
+    ...     return rng.random((m, 1)), rng.normal(size=m)
+    >>> def fit_mean(X, y):
+    ...     return lambda X: np.full(len(X), y.mean())
+    >>> rate = theory.convergence_rate(fit_mean, sample, lambda X: 0 * X, [10, 1000], repeats=50)
+    >>> round(rate.slope)
+    -1
+    """
+
     sizes: NDArray[np.intp]
     errors: Array
-    """Squared, with a row for each size and a column for each repeat."""
     slope: float
-    """Of the logarithm of the mean squared error against that of the size."""
 
 
 def _errors(
@@ -49,6 +67,7 @@ def _errors(
     return np.array([[error(_checks.integer("m", m)) for _ in each] for m in sizes])
 
 
+@shared_entries
 def convergence_rate(
     estimator: Any,
     sample: Sampler,
@@ -59,7 +78,19 @@ def convergence_rate(
     n_test: int = 4000,
     random_state: int | np.random.Generator | None = 0,
 ) -> Rate:
-    """The squared error at each sample size, and the power of the size that fits it."""
+    """The squared error at each sample size, and the power of the size that fits it.
+
+    Parameters
+    ----------
+    $experiment
+    sizes : list of int
+        The numbers of rows; at least two.
+    $repeats
+
+    Returns
+    -------
+    Rate
+    """
     if len(set(sizes)) < 2:
         raise ValueError("a rate needs at least two different sizes")
     errors = _errors((estimator, sample, truth), sizes, repeats, n_test, random_state)
@@ -67,6 +98,7 @@ def convergence_rate(
     return Rate(np.array(sizes), errors, float(slope))
 
 
+@shared_entries
 def accuracy_confidence(
     estimator: Any,
     sample: Sampler,
@@ -82,6 +114,19 @@ def accuracy_confidence(
 
     The paper's function takes the best estimator on the worst distribution, so this is neither an
     upper nor a lower bound on it.
+
+    Parameters
+    ----------
+    $experiment
+    m : int
+        The rows of each fit.
+    eta : float or array
+        The errors to ask about.
+    $repeats
+
+    Returns
+    -------
+    array of the shape of `eta`
     """
     errors = np.sqrt(_errors((estimator, sample, truth), [m], repeats, n_test, random_state)[0])
     return np.asarray(np.mean(errors >= np.asarray(eta, dtype=float)[..., None], axis=-1))

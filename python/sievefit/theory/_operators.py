@@ -16,13 +16,40 @@ _BLOCK_VALUES = 2**21
 
 @dataclass(frozen=True)
 class Expansion:
-    """The function ``kernel(X, nodes) @ coef``."""
+    """The function ``kernel(X, nodes) @ coef``.
+
+    Parameters
+    ----------
+    kernel : Kernel
+    nodes : array of shape (atoms, coordinates)
+        The points u.
+    coef : array of shape (atoms,)
+        Their coefficients.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sievefit import kernels, theory
+    >>> stairs = theory.Expansion(kernels.Heaviside(), np.array([0.0, 1.0]), np.array([1.0, 2.0]))
+    >>> stairs([0.5, 1.5]).tolist()
+    [1.0, 3.0]
+    """
 
     kernel: Kernel
     nodes: Array
     coef: Array
 
     def __call__(self, X: ArrayLike) -> Array:
+        """The function's values.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+
+        Returns
+        -------
+        array of shape (rows,)
+        """
         x, rows = _points(X, "X"), max(_BLOCK_VALUES // len(self.nodes), 1)
         blocks = (x[start : start + rows] for start in range(0, len(x), rows))
         return np.concatenate([self.kernel(block, self.nodes) @ self.coef for block in blocks])
@@ -30,11 +57,28 @@ class Expansion:
 
 @dataclass(frozen=True)
 class Spectrum:
-    """``K(x, u) = sum(values[j] * left(x)[j] * right(u)[j])``, up to the quadrature's error."""
+    """The result of `spectrum`.
+
+    ``K(x, u) = sum(values[j] * left(x)[j] * right(u)[j])``, up to the quadrature's error.
+
+    Attributes
+    ----------
+    kernel : Kernel
+    values : array
+        The singular numbers, falling. For a Mercer kernel on one measure, its eigenvalues.
+    x, u : arrays of shape (nodes, coordinates)
+        The quadrature nodes.
+
+    Examples
+    --------
+    >>> from sievefit import kernels, theory
+    >>> steps = theory.spectrum(kernels.Heaviside(), kernels.grid_net((0, 1), 200))
+    >>> steps.values[:2].round(2).tolist()
+    [0.64, 0.21]
+    """
 
     kernel: Kernel
     values: Array
-    """The singular numbers, falling. For a Mercer kernel on one measure, its eigenvalues."""
     x: Array
     u: Array
     _x_coef: Array
@@ -45,11 +89,33 @@ class Spectrum:
         return most if n_terms is None else _checks.integer("n_terms", n_terms, 1, most)
 
     def left(self, x: ArrayLike, n_terms: int | None = None) -> Array:
-        """The singular functions of x at any points, a column each; orthonormal under mu."""
+        """The singular functions of x, which are orthonormal under mu.
+
+        Parameters
+        ----------
+        x : array of shape (points, columns)
+        n_terms : int, optional
+            How many functions; by default all.
+
+        Returns
+        -------
+        array of shape (points, n_terms)
+        """
         return Expansion(self.kernel, self.u, self._u_coef[:, : self._count(n_terms)])(x)
 
     def right(self, u: ArrayLike, n_terms: int | None = None) -> Array:
-        """The singular functions of u at any points, a column each; orthonormal under nu."""
+        """The singular functions of u, which are orthonormal under nu.
+
+        Parameters
+        ----------
+        u : array of shape (points, coordinates)
+        n_terms : int, optional
+            How many functions; by default all.
+
+        Returns
+        -------
+        array of shape (points, n_terms)
+        """
         return self.kernel(self.x, u).T @ self._x_coef[:, : self._count(n_terms)]
 
 
@@ -69,8 +135,21 @@ def spectrum(
 ) -> Spectrum:
     """The singular value decomposition of the operator that integrates ``K(x, u) * f(u)`` over u.
 
-    `x` and `u` are quadrature nodes for the measures mu and nu; by default nu is mu, and weights
-    are equal and add up to one. Singular numbers at the level of rounding are left out.
+    Singular numbers at the level of rounding are left out.
+
+    Parameters
+    ----------
+    kernel : Kernel
+    x : array of shape (nodes, columns)
+        Quadrature nodes for mu, the measure of x.
+    u : array of shape (nodes, coordinates), optional
+        The same for nu, the measure of u. By default nu is mu.
+    x_weights, u_weights : array of shape (nodes,), optional
+        By default they are equal and add up to one.
+
+    Returns
+    -------
+    Spectrum
     """
     if u is None and u_weights is None:
         u_weights = x_weights
@@ -100,10 +179,22 @@ def spectral_projection(
 ) -> Expansion:
     """The sum of the first N left singular functions, each times its sample mean product with y.
 
-    X must be drawn from the spectrum's mu. Give N as `n_terms`, or the `smoothness` r for
-    ``N = ceil(m ** (1 / (1 + 2 * r)))``. For the class W, r is the decay of the singular numbers,
-    ``s[j] <= C * j ** -r``. For the class W^r of a Mercer kernel it is the class's exponent (times
-    the eigenvalues' decay, if that is known to be above one).
+    Parameters
+    ----------
+    spectrum : Spectrum
+    X : array of shape (m, columns)
+        Drawn from the spectrum's mu.
+    y : array of shape (m,)
+    smoothness : float, optional
+        r, for ``N = ceil(m ** (1 / (1 + 2 * r)))``. For the class W, r is the decay of the singular
+        numbers, ``s[j] <= C * j ** -r``. For the class W^r of a Mercer kernel it is the class's
+        exponent (times the eigenvalues' decay, if that is known to be above one).
+    n_terms : int, optional
+        N itself. Give this or `smoothness`.
+
+    Returns
+    -------
+    Expansion
     """
     x = _points(X, "X")
     if (smoothness is None) == (n_terms is None):
@@ -124,16 +215,22 @@ class SmaleZhou:
 
     Parameters
     ----------
-    smoothness : float
-        r, in (0, 1]: the target is the r-th power of the kernel's operator applied to a function
-        of norm at most `radius`.
-    radius : float
-    y_bound : float
+    smoothness : float, default=1.0
+        r, in (0, 1]: the target is the r-th power of the kernel's operator applied to a function.
+    radius : float, default=1.0
+        A bound on that function's norm.
+    y_bound : float, default=1.0
         A bound on the size of y.
-    kappa : float
+    kappa : float, default=1.0
         The square root of the greatest K(x, x).
-    delta : float
+    delta : float, default=0.05
         The error bound holds with probability ``1 - delta``.
+
+    Examples
+    --------
+    >>> from sievefit import theory
+    >>> round(theory.SmaleZhou()(1000), 1)
+    2.3
     """
 
     smoothness: float = 1.0
@@ -148,7 +245,17 @@ class SmaleZhou:
                 raise ValueError(f"{name} must be at most 1, not {value!r}")
 
     def __call__(self, m: float) -> float:
-        """Lambda for m rows."""
+        """The schedule's lambda.
+
+        Parameters
+        ----------
+        m : float
+            The number of rows.
+
+        Returns
+        -------
+        float
+        """
         r, level = self.smoothness, math.log(4 / self.delta)
         if r <= 0.5:
             return 8 * self.kappa**2 * level / math.sqrt(m)
@@ -156,7 +263,17 @@ class SmaleZhou:
         return level * math.pow(ratio**2 / m, 1 / (1 + 2 * r))
 
     def error_bound(self, m: float) -> float:
-        """The theorem's bound on the root mean squared error."""
+        """The theorem's bound on the root mean squared error.
+
+        Parameters
+        ----------
+        m : float
+            The number of rows.
+
+        Returns
+        -------
+        float
+        """
         r, level = self.smoothness, math.log(4 / self.delta)
         if r <= 0.5:
             size = 8 * self.y_bound + math.pow(8 * self.kappa**2, r) * self.radius

@@ -24,22 +24,52 @@ def _power(n: float, exponent: float) -> int:
 def n_terms_uniform(n: float, alpha: float) -> int:
     """N(n) of Corollary 3.1: ``ceil(n ** (1 / (1 + 2 * alpha)))``.
 
-    For a target that N terms approximate uniformly to O(N ** -alpha). With s derivatives in d
-    columns, alpha is s / d.
+    Parameters
+    ----------
+    n : float
+        The number of rows.
+    alpha : float
+        N terms approximate the target uniformly to O(N ** -alpha). With s derivatives in d columns,
+        alpha is s / d.
+
+    Returns
+    -------
+    int
     """
     return _power(n, 1 / (1 + 2 * _checks.positive("alpha", alpha)))
 
 
 def n_terms_mean_square(n: float, alpha: float) -> int:
-    """N(n) of Corollary 3.2: ``ceil(n ** (1 / (1 + alpha)))``.
+    """N(n) of Corollary 3.2, which needs a bounded density: ``ceil(n ** (1 / (1 + alpha)))``.
 
-    For a target that N terms approximate in the L2 norm to O(N ** -alpha), and a bounded density.
+    Parameters
+    ----------
+    n : float
+        The number of rows.
+    alpha : float
+        N terms approximate the target in the L2 norm to O(N ** -alpha).
+
+    Returns
+    -------
+    int
     """
     return _power(n, 1 / (1 + _checks.positive("alpha", alpha)))
 
 
 def n_terms_consistent(n: float, power: float = 0.5) -> int:
-    """N(n) for Theorem 4.1, which needs only a bounded y: ``ceil(n ** power)``, power < 1."""
+    """N(n) for Theorem 4.1, which needs only a bounded y: ``ceil(n ** power)``.
+
+    Parameters
+    ----------
+    n : float
+        The number of rows.
+    power : float, default=0.5
+        Between 0 and 1.
+
+    Returns
+    -------
+    int
+    """
     if _checks.positive("power", power) >= 1:
         raise ValueError(f"power must be below 1, not {power!r}")
     return _power(n, power)
@@ -49,32 +79,89 @@ def n_terms_consistent(n: float, power: float = 0.5) -> int:
 class TruncationSchedule:
     """``B_n = scale * log(n + e) ** (1 / 4)``, for an estimator's `bound`.
 
-    It suits both corollaries and Theorem 4.1 when `scale` is fixed and at least sup |f|.
+    Parameters
+    ----------
+    scale : float
+        If it is fixed and at least sup |f|, the schedule suits both corollaries and Theorem 4.1.
+
+    Examples
+    --------
+    >>> from sievefit import theory
+    >>> round(theory.TruncationSchedule(scale=1)(1000), 2)
+    1.62
     """
 
     scale: float
 
     def __call__(self, n: float) -> float:
+        """The bound B_n.
+
+        Parameters
+        ----------
+        n : float
+            The number of rows.
+
+        Returns
+        -------
+        float
+        """
         return _checks.positive("scale", self.scale) * math.sqrt(math.sqrt(math.log(n + math.e)))
 
 
 def cosine_squasher(t: Any) -> Array:
-    """The sigmoid ``(1 + sin(clip(t, -pi / 2, pi / 2))) / 2`` of Gallant and White."""
+    """The sigmoid ``(1 + sin(clip(t, -pi / 2, pi / 2))) / 2`` of Gallant and White.
+
+    Parameters
+    ----------
+    t : float or array
+
+    Returns
+    -------
+    array of the shape of `t`
+    """
     return np.asarray((1 + np.sin(np.clip(t, -np.pi / 2, np.pi / 2))) / 2, dtype=np.float64)
 
 
 @dataclass(frozen=True)
 class SquasherNetwork:
-    """``clip(intercept + cosine_squasher(X @ weights + biases) @ output_weights, *bound)``."""
+    """A network of one hidden layer: the result of `squasher_network`.
+
+    It is ``clip(intercept + cosine_squasher(X @ weights + biases) @ output_weights, *bound)``.
+
+    Attributes
+    ----------
+    weights : array of shape (columns, units)
+    biases, output_weights : array of shape (units,)
+    intercept : float
+    bound : (low, high)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sievefit import SeriesRegressor, theory
+    >>> X = np.linspace(0, 1, 50)[:, None]
+    >>> fit = SeriesRegressor(basis="trig", degree=2, smoothing=0).fit(X, np.sin(6 * X[:, 0]))
+    >>> np.allclose(theory.squasher_network(fit).predict(X), fit.predict(X))
+    True
+    """
 
     weights: Array
-    """Of shape (columns, units)."""
     biases: Array
     output_weights: Array
     intercept: float
     bound: tuple[float, float]
 
     def predict(self, X: Any) -> Array:
+        """The network's output.
+
+        Parameters
+        ----------
+        X : array of shape (rows, columns)
+
+        Returns
+        -------
+        array of shape (rows,)
+        """
         hidden = cosine_squasher(np.asarray(X, dtype=np.float64) @ self.weights + self.biases)
         return np.clip(self.intercept + hidden @ self.output_weights, *self.bound)
 
@@ -100,6 +187,15 @@ def squasher_network(estimator: SeriesRegressor) -> SquasherNetwork:
 
     Each wave is ``cos(t) = 1 - 2 * sum((-1)**i * cosine_squasher(t - (i + 1/2) * pi))`` over
     i < J, which holds for t in [0, J * pi].
+
+    Parameters
+    ----------
+    estimator : SeriesRegressor
+        Fitted to one output, with ``basis="trig"`` and only numbers.
+
+    Returns
+    -------
+    SquasherNetwork
     """
     if not estimator._state.flat:
         raise ValueError("the network form needs a fit to a y of one dimension")
