@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import matplotlib
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from problems import mixed
@@ -18,17 +19,36 @@ from sievefit import SieveRegressor
 
 matplotlib.use("Agg")
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 EXAMPLES = ROOT / "docs" / "examples"
+code = runpy.run_path(str(ROOT / "docs" / "draw.py"))["code"]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_code_runs_and_its_links_resolve(page, tmp_path, monkeypatch):
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@every_page
+def test_a_pages_code_runs_and_a_guide_draws_its_picture(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = page.read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {"__name__": "page"})
-    links = re.findall(r"\]\(([^)#:]+)[)#]", re.sub(r"```.*?```", "", text, flags=re.DOTALL))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    exec(code(page), {"__name__": "page"})
+    plt.close("all")
+    if page.parent.name == "guides":
+        assert (tmp_path / f"{page.stem}.png").exists()
+
+
+@every_page
+def test_a_pages_links_resolve(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
 
 
 @pytest.mark.parametrize(("name", "expected"), [("diamonds", "test R2 0.98"), ("sobol", "total")])

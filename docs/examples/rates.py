@@ -1,6 +1,4 @@
-"""Draws the measured rates of convergence beside the proved ones: python rates.py [picture]."""
-
-import sys
+"""Draws rates.png: the measured rates of convergence beside the proved ones."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -85,4 +83,4 @@ curves = {
 }
 draw(axes[1, 1], "Kernel ridge", SIZES, curves, -2 / 3, lambda m: schedule.error_bound(m) ** 2)
 
-figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "rates.png", dpi=100)
+figure.savefig("rates.png")

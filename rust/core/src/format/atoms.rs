@@ -1,4 +1,8 @@
 //! A stored sum of the greedy estimator's atoms.
+//!
+//! Its value is `sum(coefficients * atom)`. With `t = scale * (z - centre)` in each of an atom's
+//! features, family 0 is `exp(-sum(t^2))`, family 1 is `tanh(sum(t))`, and family 2 is
+//! `prod(1 / (1 + exp(-t)))`.
 
 use serde::{Deserialize, Serialize};
 

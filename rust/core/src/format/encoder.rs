@@ -1,4 +1,22 @@
 //! A stored encoder.
+//!
+//! Each input turns its column's value `x` into the next features `z`:
+//!
+//! | transform | features |
+//! |---|---|
+//! | `identity` | `x` |
+//! | `missing` | 1 for NaN, else 0 |
+//! | `spline` | `start + sum(a[i] t[i] + b[i] t[i]^2 + c[i] t[i]^3)`; 0 for NaN |
+//! | `circle` | the cosine and sine of `2 pi x / period`; 0 for NaN |
+//! | `cycle` | by its `shape`, of the local time; 0 for NaN |
+//! | `levels` | the row of `table` for the place of `x` in `codes`, or else its last row |
+//!
+//! In a spline, `t[i]` is the place of `x * unit` between knots `i` and `i + 1`, clipped to
+//! `[0, 1]`, and `cubics` lists each `a`, `b` and `c`.
+//!
+//! The local time is `x` plus the entry of `offsets` for its place among `changes`. A `wave` is its
+//! cosine and sine. A `position` or `day_of_year` is `sqrt(12) * (the share of the turn - 1/2)`, and
+//! a `weekday` is `(the days from Monday - 3) / 2`.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,6 @@
 //! A stored sum of a kernel's atoms.
+//!
+//! Its value is `sum(coefficients * K(z, point))`, where `scales` are the kernel's inverse widths.
 
 use faer::MatRef;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,8 @@
 //! What is stored for rows after the last date: the forecast, and its intervals.
+//!
+//! Where a row's `column` is past `after`, the sum is `drifts` plus the sum of `weights` times the
+//! model's sum with that column's splines read at each of `references`. Drifts and weights are linear
+//! in the horizon between `horizons`, and flat after the last.
 
 use serde::{Deserialize, Serialize};
 

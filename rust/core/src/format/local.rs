@@ -1,4 +1,10 @@
 //! Stored local sums.
+//!
+//! Points have `rank` coordinates, and `map` is features by `rank`. A row's point is `u = z * map`.
+//! A cell takes the next `lengths` entries of `members` and `coefficients`, and its value is
+//! `sum(coefficients * exp(-|u - centres[members]|))`. The cells of the `blended` nearest `anchors`
+//! are averaged, each in proportion to how far its anchor's squared distance falls short of the next
+//! nearest anchor's.
 
 use serde::{Deserialize, Serialize};
 

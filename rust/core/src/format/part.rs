@@ -1,4 +1,7 @@
 //! A stored sum of parts.
+//!
+//! A part's value is that of its `terms` at the features `z` from its `encoder`. Linear terms are
+//! `sum(slopes * z)`.
 
 use serde::{Deserialize, Serialize};
 

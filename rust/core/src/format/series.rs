@@ -1,4 +1,7 @@
 //! A stored series.
+//!
+//! Its value is the sum of each coefficient times the product of each axis's function of the term's
+//! order. The functions have mean square one from `low` to `high`.
 
 use serde::{Deserialize, Serialize};
 

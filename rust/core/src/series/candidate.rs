@@ -1,4 +1,7 @@
 //! From chosen index sets to coefficients on all rows.
+//!
+//! Each split's set is refitted to all rows and the fits are averaged, which on small tables does
+//! better than their held-out risk says.
 
 use faer::Mat;
 
