@@ -16,10 +16,12 @@ from sklearn.feature_selection import RFE, SelectFromModel
 
 from sievefit import (
     GreedyRegressor,
+    RelaxedGreedyRegressor,
     SeriesFeatures,
     SeriesRegressor,
     SieveRegressor,
     _sievefit,
+    kernels,
     plot,
 )
 
@@ -174,6 +176,14 @@ def test_the_indicator_of_a_wild_value_reads_as_a_condition(sentinel, on, off):
     assert np.array_equal(frame.eval(f"x {on} {threshold}"), wild)
     (jump,) = (each for each in model.terms() if each["kind"] == "linear" and on in each["term"])
     assert 3 < jump["coefficient"] < 7
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_step_names_only_the_columns_that_it_cuts():
+    model = RelaxedGreedyRegressor(kernels.Heaviside()).fit(*base(rows=300))
+    steps = [term for term in model.terms() if term["kind"] == "heaviside"]
+    assert all(step["term"].count(" > ") == len(step["columns"]) for step in steps)
+    assert any(len(step["columns"]) == 1 for step in steps)
 
 
 def test_the_waterfall_runs_from_the_baseline_to_the_prediction():

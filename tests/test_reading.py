@@ -14,11 +14,14 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from problems import rmse
 
 from sievefit import GreedyRegressor, KernelRidgeRegressor, SeriesRegressor, _sievefit
 from sievefit._tables.columns import Columns
 from sievefit._tables.training import group_keys
+from sievefit._tables.values import as_float, meaning, naive_dates
 
 RNG = np.random.default_rng(0)
 AMOUNTS = RNG.uniform(300, 2500, 300).round(1)
@@ -161,6 +164,24 @@ def test_a_model_of_naive_dates_refuses_zones(zone, rows):
             model.predict(each)
     absent = zoned.assign(c=zoned["c"].shift(rows))
     assert model.predict(absent) == pytest.approx(model.predict({"c": [None] * rows}))
+
+
+def parts(*choices):
+    return st.tuples(*(st.sampled_from(each.split("|")) for each in choices)).map("".join)
+
+
+@settings(max_examples=400)
+@given(
+    parts("0000|0001|1900|1969|2024|9999", "-00|-02|-12|-13", "-00|-01|-29|-31|-32")
+    | parts("1969-12-31|2024-02-29", "T| ", "00|23|24", ":00|:59|:60", "|:59|:60|:07.5|:07.1234567")
+    | st.datetimes().map(str)
+)
+def test_many_dates_are_read_as_each_is(text):
+    found, meant = naive_dates([text, "2020-01-01"]), meaning(text)
+    if isinstance(meant, dt.datetime) and not text.endswith(".1234567"):
+        assert found[0] == as_float(meant)
+    else:
+        assert found is None
 
 
 def test_a_zone_in_a_later_batch_serves_the_earlier_ones():

@@ -57,8 +57,9 @@ class Input:
         if self.usual is None:
             return 1
         if shape == "ridge":
-            return float(np.ptp(self.usual[:, axes.features] @ axes.scales)) / 2
-        return float(np.ptp(axes.strengths(shape, self.usual)))
+            sums = (self.usual[:, axes.features] @ axes.scales).tolist()
+            return float(max(sums) - min(sums)) / 2
+        return 1 - float(axes.strengths(shape, self.usual).min())
 
 
 def _listed(names: Sequence[str]) -> str:

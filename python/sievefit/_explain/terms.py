@@ -109,7 +109,10 @@ def _kernel(z: _Features, terms: view.KernelSum) -> Iterator[_Term]:
             at = ", ".join(f"{u:.4g}" for u in point)
             yield _Term(family, coefficient, every, f"{', '.join(z.labels)} at u = ({at})")
         elif family == "heaviside":
-            yield z.atom(family, "gate", coefficient, (every, np.full(len(every), 1e300), point))
+            # A step at the least float is no condition at all.
+            used = np.flatnonzero(point > np.finfo(float).min)
+            axes = used.tolist(), np.full(len(used), 1e300), point[used]
+            yield z.atom(family, "gate", coefficient, axes)
         else:
             yield z.atom(family, "bump", coefficient, (every, scales, point))
 

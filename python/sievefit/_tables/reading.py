@@ -17,6 +17,7 @@ from sievefit._tables.values import (
     as_float,
     level_code,
     meaning,
+    naive_dates,
     version_1_code,
     zone_of,
 )
@@ -228,9 +229,11 @@ class Reading:
 
     def numbers(self, vector: Vector) -> Floats:
         """`number` for each row."""
-        if isinstance(vector, Distinct):
-            return vector.spread([self.number(value) for value in vector.values])
-        return self._typed(vector)
+        if isinstance(vector, Typed):
+            return self._typed(vector)
+        if self.refuses_zones and (seconds := naive_dates(vector.values)) is not None:
+            return vector.spread(seconds)
+        return vector.spread([self.number(value) for value in vector.values])
 
     def codes(self, vector: Vector) -> Floats:
         """`code` for each row."""

@@ -45,6 +45,10 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 
 _is_number = re.compile(NUMBER, re.ASCII).fullmatch
 _is_date = re.compile(DATE, re.ASCII).fullmatch
+# NumPy reads these as `read_text` does. It also has a year 0, and more decimals.
+is_naive_date = re.compile(
+    r"(?!0000)\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?", re.ASCII
+).fullmatch
 _is_clock = re.compile(CLOCK, re.ASCII).fullmatch
 _is_other_date = re.compile(
     rf"{_WEEKDAY}(?:{'|'.join(_OTHER_DATES)})(?:[t,: ]+\d.*)?|(?:-?\d+ days?,? \+?)?{_TIME}",

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from sievefit._tables.text import WHOLE, Spelt, read_text
+from sievefit._tables.text import WHOLE, Spelt, is_naive_date, read_text
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Meaning: TypeAlias = "Spelt | np.timedelta64[Any]"
@@ -66,6 +66,17 @@ def numbers(array: NDArray[Any], name: str) -> Floats:
         return array.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name} must hold numbers: {error}") from None
+
+
+def naive_dates(values: list[Any]) -> Floats | None:
+    """`as_float` of many values at once, if each is plainly the text of a date without a zone."""
+    if set(map(type, values)) != {str} or not all(map(is_naive_date, values)):
+        return None
+    try:
+        return numbers(np.array(values, "datetime64[us]"), "")
+    except ValueError:
+        # One is a day that no calendar has.
+        return None
 
 
 def is_missing(value: Any) -> bool:

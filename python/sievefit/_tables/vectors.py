@@ -35,9 +35,9 @@ class Distinct:
     categorical: bool = False
     """Whether its type declares it a category."""
 
-    def spread(self, each: Sequence[float]) -> Floats:
+    def spread(self, each: Sequence[float] | Floats) -> Floats:
         """From a float for each distinct value to one for each row."""
-        return np.asarray(np.array([*each, np.nan])[self.places])
+        return np.asarray(np.append(each, np.nan)[self.places])
 
 
 Vector: TypeAlias = Typed | Distinct
