@@ -9,7 +9,7 @@ upwards until the peer's test error is matched; no setting of the model is chose
 import numpy as np
 import pandas as pd
 from measure import timed
-from peers import catboost_default, lightgbm_default, lightgbm_stopped, warm_up
+from peers import CatBoost, lightgbm_default, lightgbm_stopped, warm_up
 from report import chosen_tables, show_ratios, table_parser
 
 from sievefit import SieveRegressor
@@ -63,7 +63,7 @@ def matches(data):
     """What it takes to match early-stopped LightGBM's error, and CatBoost's."""
     boosted, theirs = timed(lightgbm_stopped, data.X, data.y)
     _, ours = first_match(data, boosted, "max_time", theirs * 2.0 ** np.arange(-6, 3, 0.5))
-    cat = catboost_default(data.X, data.y)
+    cat = CatBoost(data.X, data.y)
     least, _ = first_match(data, cat, "max_terms", 25 * 2 ** np.arange(8))
     return {"time / lightgbm's": ours / theirs, "terms for catboost's error": least.n_terms_}
 

@@ -10,11 +10,10 @@ LightGBM. Every fit has one thread.
 from functools import partial
 from pathlib import Path
 
-import catboost
 import numpy as np
 import pandas as pd
 from measure import timed
-from peers import lightgbm_stopped
+from peers import CatBoost, lightgbm_stopped
 from report import parser_of
 from scipy.stats import gmean
 from sklearn.compose import make_column_selector, make_column_transformer
@@ -112,20 +111,14 @@ def classes(folder, only, times):
 def prices(folder, only, times):
     table, train, test = read(folder / "mixed" / "used_cars.parquet")
     X, y = table.drop(columns="y"), table["y"].to_numpy(float)
-    levels = list(X.select_dtypes("category"))
-    text, logs = (
-        X.astype(dict.fromkeys(levels, object)).fillna(dict.fromkeys(levels, "")),
-        np.log(y),
-    )
-    boosted = catboost.CatBoostRegressor(
-        verbose=0, allow_writing_files=False, cat_features=levels, thread_count=1
-    ).fit(text.iloc[train], logs[train])
+    logs = np.log(y)
+    boosted = CatBoost(X.iloc[train], logs[train], thread_count=1)
     light = stopped(X.iloc[train], logs[train])
     ours = SieveRegressor(loss="log", n_jobs=1).fit(X.iloc[train], y[train])
     each = {
         "ours": ours.predict(X.iloc[test]),
         "lightgbm": np.exp(light.predict(X.iloc[test])),
-        "catboost": np.exp(boosted.predict(text.iloc[test])),
+        "catboost": np.exp(boosted.predict(X.iloc[test])),
     }
     yield "used_cars", {k: mean_absolute_percentage_error(y[test], v) for k, v in each.items()}
 

@@ -58,12 +58,27 @@ class BaggedLightGBM:
         return np.mean([model.predict(X) for model in self.models], axis=0)
 
 
-def catboost_default(X, y):
-    categories = list(X.select_dtypes("category")) if hasattr(X, "select_dtypes") else []
-    model = catboost.CatBoostRegressor(
-        verbose=0, allow_writing_files=False, cat_features=categories
-    )
-    return model.fit(X, y)
+def _categories(X):
+    return list(X.select_dtypes("category")) if hasattr(X, "select_dtypes") else []
+
+
+def with_named_gaps(X):
+    """CatBoost takes no missing level."""
+    gappy = [name for name in _categories(X) if X[name].hasnans]
+    named = {name: X[name].cat.add_categories("(missing)").fillna("(missing)") for name in gappy}
+    return X.assign(**named) if named else X
+
+
+class CatBoost:
+    """With its defaults, and categories declared."""
+
+    def __init__(self, X, y, **settings):
+        self.model = catboost.CatBoostRegressor(
+            verbose=0, allow_writing_files=False, cat_features=_categories(X), **settings
+        ).fit(with_named_gaps(X), y)
+
+    def predict(self, X):
+        return self.model.predict(with_named_gaps(X))
 
 
 def _standardised():
@@ -123,7 +138,7 @@ OURS = {
     "series": lambda X, y: sievefit.SeriesRegressor().fit(X, y),
 }
 PEERS = {
-    "catboost": catboost_default,
+    "catboost": CatBoost,
     "lightgbm": lightgbm_stopped,
     "lightgbm_bagged": BaggedLightGBM,
     "lightgbm_default": lightgbm_default,

@@ -113,11 +113,9 @@ PEERS = {"mixed": BOOSTERS, "smooth": [*BOOSTERS, "nystroem"]}
 
 
 def prepared(build):
-    """Shuffled, with text as categories. CatBoost takes no missing level, so that gets a name."""
+    """Shuffled, with text as categories."""
     table = build().sample(frac=1, random_state=0, ignore_index=True)
-    for name in table.select_dtypes(exclude="number"):
-        table[name] = table[name].fillna("missing").astype(str).astype("category")
-    return table
+    return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
 
 
 def main():

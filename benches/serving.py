@@ -15,7 +15,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 from measure import best_time
-from peers import catboost_default, lightgbm_stopped
+from peers import CatBoost, lightgbm_stopped, with_named_gaps
 from report import chosen_tables, show_ratios, table_parser
 
 from sievefit import SieveRegressor
@@ -30,7 +30,7 @@ def as_array(frame):
 
 def kept_catboost(X, y, path):
     if not path.exists():
-        catboost_default(X, y).save_model(path)
+        CatBoost(X, y).model.save_model(path)
     return catboost.CatBoostRegressor().load_model(path)
 
 
@@ -38,10 +38,13 @@ def race(X, rows, ours, cat, booster):
     """Microseconds a row."""
     picked = np.random.default_rng(0).integers(len(X), size=rows)
     batch, threads = X.iloc[picked] if hasattr(X, "iloc") else X[picked], 1 if rows == 1 else -1
-    calls = {"sievefit": ours.predict, "catboost": partial(cat.predict, thread_count=threads)}
+    calls = {
+        "sievefit": partial(ours.predict, batch),
+        "catboost": partial(cat.predict, with_named_gaps(batch), thread_count=threads),
+    }
     if booster:
-        calls["lightgbm"] = partial(booster.predict, num_threads=threads)
-    times = {name: 1e6 * best_time(call, batch) / rows for name, call in calls.items()}
+        calls["lightgbm"] = partial(booster.predict, batch, num_threads=threads)
+    times = {name: 1e6 * best_time(call) / rows for name, call in calls.items()}
     cells = (f"{name} {each:.3g}" for name, each in times.items())
     print(f"  {rows} rows, microseconds a row:", ", ".join(cells), flush=True)
     return times

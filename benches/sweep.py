@@ -16,6 +16,7 @@ a gradient, and the grid or the design for an effect or Sobol indices. Its `dump
 `summary`, `terms` and `to_onnx`, and its `plot_importance` for the drawing of a plot.
 """
 
+import gc
 import pickle
 import subprocess
 import sys
@@ -35,7 +36,7 @@ import polars as pl
 import pyarrow as pa
 from measure import best_time, timed
 from numpy.polynomial.legendre import legvander2d
-from peers import lightgbm_stopped, warm_up
+from peers import lightgbm_stopped
 from problems import generate
 from report import parser_of
 from scipy import sparse
@@ -56,7 +57,8 @@ quickly = partial(best_time, seconds=0.01)
 
 
 class Timing(NamedTuple):
-    case: str
+    subject: str
+    problem: str
     call: str
     ours: float
     reference: float
@@ -144,7 +146,7 @@ class Race:
         self.per_row = self.theirs["predict"] / min(len(self.y), PREDICTED)
 
     def _timing(self, model, call, ours, theirs):
-        return Timing(f"{type(model).__name__}, {self.name}", call, ours, theirs)
+        return Timing(type(model).__name__, self.name, call, ours, theirs)
 
     def calls(self, model):
         X, y, theirs, width = self.X[:PREDICTED], self.y[:PREDICTED], self.theirs, self.X.shape[1]
@@ -207,7 +209,7 @@ def estimators(large, path):
 
 
 def tasks(large, path):
-    for rows in (SMALL, large // 20):
+    for rows in (SMALL, large // 40):
         (X, y), rng = numbers(rows), np.random.default_rng(1)
         mean = np.exp(target(X) - 1)
         counts, amounts = rng.poisson(mean), mean * rng.gamma(4, 0.25, rows)
@@ -297,7 +299,7 @@ def inputs(large, path):
             reference = through(on_array, (plain, values), lambda X=plain: X)
             for kind, arguments in containers(table, values, path).items():
                 for call, seconds in through(model, *arguments).items():
-                    yield Timing(f"{kind}, {rows} {title}", call, seconds, reference[call])
+                    yield Timing(kind, f"{rows} {title}", call, seconds, reference[call])
 
 
 def rest(large, path):
@@ -312,11 +314,20 @@ def rest(large, path):
     for rows in (SMALL, large):
         X, y = numbers(rows, 2)
         seconds = quickly(series.partial_fit, X, y), quickly(normal_equations, X, y)
-        yield Timing(f"SeriesRegressor, {rows} x 2", "partial_fit", *seconds)
+        yield Timing("SeriesRegressor", f"{rows} x 2", "partial_fit", *seconds)
         features = sievefit.SeriesFeatures(degree=8), PolynomialFeatures(8)
         seconds = (quickly(each.fit_transform, X) for each in features)
-        yield Timing(f"SeriesFeatures, {rows} x 2", "fit_transform", *seconds)
-    yield Timing("sievefit", "import", import_time("sievefit"), import_time("lightgbm"))
+        yield Timing("SeriesFeatures", f"{rows} x 2", "fit_transform", *seconds)
+    yield Timing("sievefit", "", "import", import_time("sievefit"), import_time("lightgbm"))
+
+
+def warm_up(path):
+    """So that no call is timed while it loads code, or while the collector visits that code."""
+    X, y = numbers(50, 2)
+    model = sievefit.GreedyRegressor(max_terms=5).fit(da.from_array(X), y)
+    list(Race("", X, y, path).calls(model))
+    drawn(plot.risk_path, model)
+    gc.freeze()
 
 
 def main():
@@ -327,10 +338,11 @@ def main():
     parser.add_argument("--csv", type=Path, help="for every timing")
     options, found = parser.parse_args(), {}
     plt.switch_backend("Agg")
-    warm_up()
     with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "file"
+        warm_up(path)
         for name in options.parts or parts:
-            timings, seconds = timed(list, parts[name](options.large, Path(folder) / "file"))
+            timings, seconds = timed(list, parts[name](options.large, path))
             table = found[name] = pd.DataFrame(timings).eval("ratio = ours / reference")
             by_call = table.groupby("call", sort=False)["ratio"].agg([gmean, "median", "max"])
             print(
@@ -339,8 +351,9 @@ def main():
             if options.csv:
                 pd.concat(found).to_csv(options.csv)
     for name, table in found.items():
-        worst = table.sort_values("ratio", ascending=False).groupby("call").head(2).head(12)
-        print(f"\n{name}: the worst ratios, two at most of each call, with the seconds")
+        group = "subject" if name == "inputs" else "call"
+        worst = table.sort_values("ratio", ascending=False).groupby(group).head(2).head(14)
+        print(f"\n{name}: the worst ratios, two at most of each {group}, with the seconds")
         print(worst.to_string(index=False, float_format="{:.3g}".format))
 
 
