@@ -7,6 +7,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
@@ -123,6 +124,7 @@ class FittingEstimator(BaseEstimator):
             "loss": "squared",
             "bound": "auto" if automatic else {"range": interval_of(self.bound)},
             "seed": int(check_random_state(self.random_state).randint(2**31)),
+            "memory": int(get_config()["working_memory"] * 2**20),
         }
 
     def _fitted_state(self, training: Training, results: Results) -> Fitted:

@@ -1,5 +1,6 @@
 //! What every solver is given, and what it gives back.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
@@ -10,7 +11,7 @@ use crate::model::{Link, Model, Process, Sum, Units};
 use crate::objective::{Loss, Objective};
 use crate::passes::{Distinct, Pass, Source, Summand, Sums};
 use crate::runtime::Context;
-use crate::sample::{Extent, Sample, Split};
+use crate::sample::{Draw, Extent, Sample, Split};
 use crate::selection::Path;
 use crate::table::Schema;
 use crate::validate::{HeldOut, Scorer};
@@ -71,6 +72,8 @@ pub struct Task {
     pub bound: Bound,
     pub loss: Loss,
     pub seed: u64,
+    /// The bytes that a search may hold, beyond the data.
+    pub memory: usize,
 }
 
 /// A solver's two views of the data: the working sample, and sums over all rows. Each is read
@@ -146,7 +149,7 @@ impl<'a> Problem<'a> {
         let folding = if needs_folds { Some(self.sample()?.folding.clone()) } else { None };
         let survey = capacity.or(self.extent.get().is_none().then_some(0));
         let mut pass =
-            Pass { schema: self.task.schema.clone(), survey, listed: Vec::new(), summand, folding };
+            Pass { survey, summand, folding, ..Pass::idle(&self.task.schema) };
         let sums = match self.source.filter(|_| !self.sample.get().is_some_and(|s| s.complete)) {
             Some(source) => source.reduce(self.context, &pass)?,
             None => self.sample()?.as_batch(|batch, folding| {
@@ -167,7 +170,7 @@ impl<'a> Problem<'a> {
             self.extent.get_or_init(|| found.extent.clone());
         }
         if let Some(capacity) = capacity {
-            let sample = Sample::new(found, capacity, self.task);
+            let sample = Sample::new(self.context, found, capacity, self.task)?;
             ensure!(
                 self.task.split != Split::Given || sample.folds.count() > 0,
                 "cv leaves no row to hold out, or none to train on, with a sample_weight above zero"
@@ -193,8 +196,7 @@ impl<'a> Problem<'a> {
             let x = &self.sample()?.x;
             return Ok(columns.iter().map(|&k| Distinct::of(x.col_as_slice(k)).rising()).collect());
         };
-        let (schema, listed) = (self.task.schema.clone(), columns.to_vec());
-        let pass = Pass { schema, survey: None, listed, summand: None, folding: None };
+        let pass = Pass { listed: columns.to_vec(), ..Pass::idle(&self.task.schema) };
         Ok(source.reduce(self.context, &pass)?.levels.iter().map(Distinct::rising).collect())
     }
 
@@ -211,9 +213,24 @@ impl<'a> Problem<'a> {
         Ok(self.extent.get().expect("a first pass records the extent"))
     }
 
+    /// The distinct rows whose hashes lie in a range, at most `capacity`, in the order of their
+    /// hashes. It takes a pass, and is only for a problem whose sample is not complete.
+    pub fn draw(&self, hashes: RangeInclusive<u64>, capacity: usize) -> Result<Draw> {
+        let source = self.source.expect("rows beyond the sample come from a source");
+        let pass = Pass { survey: Some(capacity), hashes, ..Pass::idle(&self.task.schema) };
+        let mut survey = source.reduce(self.context, &pass)?.survey;
+        survey.settle(capacity);
+        Draw::new(self.context, &survey)
+    }
+
+    /// The most rows in the working sample.
+    pub fn capacity(&self) -> usize {
+        Sample::capacity(self.task.schema.columns.len(), self.task.memory)
+    }
+
     /// The working sample.
     pub fn sample(&self) -> Result<&Sample> {
-        self.sample_of(Sample::capacity(self.task.schema.columns.len()))
+        self.sample_of(self.capacity())
     }
 
     /// The working sample; if it has not been drawn yet, of at most `capacity` rows.

@@ -8,7 +8,7 @@ use faer::Mat;
 
 use super::atom::for_family;
 use super::{Atom, Axis, Family};
-use crate::runtime::simd::{Real, Simd, SimdBase, SimdFloat, Vector, splat};
+use crate::runtime::simd::{Real, Simd, SimdBase, SimdFloat, Vector, paired, splat};
 
 /// Blocks have a multiple of this many rows.
 pub const TILE: usize = 64;
@@ -115,7 +115,7 @@ pub fn accumulate<T: Real, S: Simd>(simd: S, atom: &Atom, factor: T, z: &Mat<T>,
 #[inline(always)]
 pub fn add_multiple<S: Simd>(simd: S, sum: &mut [f32], factor: f32, values: &[f32]) {
     let (step, factor) = (UNROLL * S::f32s::LEN, S::f32s::splat(simd, factor));
-    for (sum, values) in sum.chunks_exact_mut(step).zip(values.chunks_exact(step)) {
+    for (sum, values) in paired(sum.chunks_exact_mut(step), values, step) {
         for i in 0..UNROLL {
             store::<f32, S>(load(simd, values, i).mul_add(factor, load(simd, sum, i)), sum, i);
         }
@@ -127,7 +127,7 @@ pub fn add_multiple<S: Simd>(simd: S, sum: &mut [f32], factor: f32, values: &[f3
 #[inline(always)]
 pub fn chain<T: Real, S: Simd>(simd: S, family: Family, factors: &[T], values: &mut [T]) {
     let lanes = Vector::<T, S>::LEN;
-    for (values, factors) in values.chunks_exact_mut(lanes).zip(factors.chunks_exact(lanes)) {
+    for (values, factors) in paired(values[..factors.len()].chunks_exact_mut(lanes), factors, lanes) {
         let slope = family.slope::<T, S>(simd, load(simd, values, 0));
         store::<T, S>(slope * load(simd, factors, 0), values, 0);
     }
@@ -150,7 +150,7 @@ fn differentiate_axis<S: Simd>(
     let (zero, scale) = (S::f32s::splat(simd, 0.0), S::f32s::splat(simd, axis.scale));
     let (mut first, mut second) = ([zero; UNROLL], [zero; UNROLL]);
     let rows = z.col_as_slice(axis.feature as usize).chunks_exact(step);
-    for (rows, chained) in rows.zip(chained.chunks_exact(step)) {
+    for (rows, chained) in paired(rows, chained, step) {
         for i in 0..UNROLL {
             let offset = load(simd, rows, i) - axis.centre;
             let slope = family.axis_slope::<f32, S>(simd, load(simd, chained, i), offset, scale);

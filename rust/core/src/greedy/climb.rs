@@ -1,6 +1,9 @@
 //! Refining the net: each candidate climbs its own correlation with the residual.
 
+use std::ops::Range;
+
 use super::monotone::Monotone;
+use super::propose::Candidate;
 use super::view::OutputView;
 use crate::dictionary::Atom;
 use crate::dictionary::fused::{self, BLOCK, load};
@@ -24,6 +27,19 @@ pub fn advance(atom: &mut Atom, steps: &[[f32; 2]], rate: f32, monotone: &Monoto
         }
         axis.centre += rate * step[0] * units[0];
         axis.scale = scale;
+    }
+}
+
+/// A candidate on its way up.
+pub struct Climber {
+    pub atom: Atom,
+    pub output: usize,
+    velocity: Vec<[f32; 2]>,
+}
+
+impl From<Candidate> for Climber {
+    fn from(Candidate { atom, output }: Candidate) -> Self {
+        Self { velocity: vec![[0.0; 2]; atom.axes.len()], atom, output }
     }
 }
 
@@ -112,12 +128,13 @@ impl Climb<'_> {
         }
     }
 
-    /// Takes one step of falling length, with momentum, on each window of blocks.
-    pub fn run(&self, atom: &mut Atom, windows: &[Vec<usize>], rate: f32) {
+    /// Takes some of the steps of falling length, with momentum, each on its window of blocks.
+    pub fn run(&self, climber: &mut Climber, windows: &[Vec<usize>], steps: Range<usize>, rate: f32) {
+        let Climber { atom, velocity, .. } = climber;
         let mut values = vec![0.0; windows.first().map_or(0, Vec::len) * BLOCK];
-        let mut velocity = vec![[0.0; 2]; atom.axes.len()];
         let mut gradient = velocity.clone();
-        for (step, window) in windows.iter().enumerate() {
+        for step in steps {
+            let window = &windows[step];
             vectorize!(simd => self.gradient(simd, atom, window, &mut values, &mut gradient));
             let steepest = atom.steepest();
             for (gradient, axis) in gradient.iter_mut().zip(&atom.axes) {
@@ -130,7 +147,7 @@ impl Climb<'_> {
                 *velocity = 0.5 * *velocity + gradient / length;
             }
             let rate = rate * (1.0 - step as f32 / windows.len() as f32);
-            advance(atom, &velocity, rate, self.monotone);
+            advance(atom, velocity, rate, self.monotone);
         }
     }
 }

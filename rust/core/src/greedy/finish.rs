@@ -5,6 +5,7 @@ use super::features::Features;
 use super::judge::Best;
 use super::member::{Member, State};
 use super::refit::{Solved, refit};
+use super::reshape::Reshape;
 use super::{Settings, effects};
 use crate::Result;
 use crate::dictionary::fused::BLOCK;
@@ -43,23 +44,29 @@ impl Finish<'_> {
     }
 
     /// Polishes and solves each member on the sample's first `blocks` blocks, with no row held out.
-    fn solve(&self, mut members: Vec<Member>, best: &Best, blocks: usize) -> Result<Vec<Solved>> {
+    fn solve(&self, mut members: Vec<Member>, best: &Best, blocks: usize) -> Result<(Vec<Solved>, usize)> {
         let (context, sample) = (self.problem.context, self.problem.sample()?);
         let weights: Vec<f32> = sample.weights.iter().map(|&weight| weight as f32).collect();
         let longer = self.capped && self.affordable() > (CAPPED_POLISH * blocks) as f64;
+        let reshape = Reshape::plan(self.problem, self.features, self.settings, self.affordable())?;
+        let (blocks, length) = match reshape {
+            Some(_) => (best.blocks, 0),
+            None => (blocks, if longer { CAPPED_POLISH } else { 1 }),
+        };
         context.map(members.iter_mut().zip(&best.states), |(member, state)| {
-            member.reclaim(state.clone(), &weights, blocks, if longer { CAPPED_POLISH } else { 1 })
+            member.reclaim(state.clone(), &weights, blocks, length)
         })?;
+        let reshaped = reshape.map_or(Ok(false), |reshape| reshape.run(&mut members))?;
         let large = members[0].state.draft.atoms.len() > LARGE_MEMBER;
         let (mut solved, together) = (Vec::new(), if large { 1 } else { members.len() });
         for members in members.chunks_mut(together) {
             solved.extend(context.map(members, |member| {
-                let (ridges, selected) = (member.ridges(), member.solve()?);
+                let (ridges, selected) = (member.ridges(), if reshaped { member.factor()? } else { member.solve()? });
                 let (state, dispersion) = (member.state.clone(), member.view.dispersion);
                 Ok(Solved { state, selected, ridges, dispersion })
             })?);
         }
-        Ok(solved)
+        Ok((solved, blocks))
     }
 
     fn average(&self, members: &[Solved]) -> Vec<Sum> {
@@ -78,7 +85,7 @@ impl Finish<'_> {
         let (sample, all) = (problem.sample()?, problem.extent()?);
         let blocks =
             (self.affordable() as usize).max(best.blocks).min(sample.rows().div_ceil(BLOCK));
-        let mut members = self.solve(members, best, blocks)?;
+        let (mut members, blocks) = self.solve(members, best, blocks)?;
         let read = sample.rows().min(blocks * BLOCK);
         let unread = read < sample.rows() || !sample.complete;
         if !unread || self.affordable() < PASSES_SHARE * all.rows as f64 / BLOCK as f64 {
@@ -88,7 +95,7 @@ impl Finish<'_> {
             });
         }
 
-        refit(problem, features, &mut members, read as f64 * sample.weight_unit / all.weight)?;
+        refit(problem, features, &mut members, read as f64 * sample.weight_unit / all.weight, settings.tuning.refit_steps)?;
         let mut sums = self.average(&members);
         let room = settings
             .limits

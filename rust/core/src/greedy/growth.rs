@@ -99,6 +99,7 @@ impl Growth<'_> {
             }
 
             batch = self.batch(atoms);
+            if !verdict.progress && blocks < self.blocks { batch = ((batch as f64 * tuning.pause) as usize).max(1); }
             let least = if verdict.progress { blocks } else { MORE_ROWS * blocks };
             blocks = ((atoms + batch) * tuning.rows_per_atom / BLOCK).max(least).min(self.blocks);
             if count > 2

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use faer::Mat;
+use rand::RngExt;
 
 use super::draft::Draft;
 use super::features::Features;
@@ -215,31 +216,44 @@ impl<'a> Member<'a> {
         Ok(selected)
     }
 
-    /// Polishes the atoms for `length` times the usual steps, and undoes that if it did harm.
-    fn polish(&mut self, length: usize) -> Result<()> {
-        let Shared { context, features, tuning, .. } = self.shared;
-        if self.state.draft.atoms.is_empty() || self.state.rate < LEAST_RATE {
-            return Ok(());
-        }
-        let (ridges, blocks) = (self.ridges(), self.view.blocks.len());
-        let steps = ((tuning.epochs * blocks as f64) as usize).min(MANY_STEPS + 2 * blocks);
+    /// A polish on `rows`, which are this share of all that the model is fitted to.
+    pub fn polisher<'b>(&'b self, rows: &'b [RowBlock], target: &'b Target, share: f64) -> Polish<'b> {
+        let Shared { features, tuning, .. } = self.shared;
+        let steps = ((tuning.epochs * rows.len() as f64) as usize).min(MANY_STEPS + (tuning.long_epochs * rows.len() as f64) as usize);
         // A closer fit is more easily disturbed.
         let unexplained = (self.view.risk() / self.first_risk).clamp(1e-13, 1.0);
         let rate = (self.state.rate * tuning.polish_rate * unexplained.powf(0.25)) as f32;
         // The more features there are, the better the best of them fits the noise.
         let choices = (features.warped.width() as f64 / 12.0).clamp(1.0, 8.0);
-        let polish = Polish {
-            rows: &self.rows[..blocks],
-            target: &self.target,
+        Polish {
+            rows,
+            target,
             monotone: &features.monotone,
-            steps: length * (tuning.least_steps + steps),
+            steps: tuning.least_steps + steps,
+            course: 0.0..1.0,
             rate,
-            coefficient_rate: rate * tuning.coefficient_rate,
-            ridge: ridges.atom as f32,
-            smoothing: (tuning.smoothing * choices * self.view.dispersion) as f32,
-        };
+            coefficient_rate: tuning.coefficient_rate,
+            ridge: (share * self.ridges().atom) as f32,
+            smoothing: (share * tuning.smoothing * choices * self.view.dispersion) as f32,
+        }
+    }
+
+    /// Whether a polish has anything to give.
+    pub fn is_polishable(&self) -> bool {
+        !self.state.draft.atoms.is_empty() && self.state.rate >= LEAST_RATE
+    }
+
+    /// Polishes the atoms for `length` times the usual steps, and undoes that if it did harm.
+    fn polish(&mut self, length: usize) -> Result<()> {
+        if !self.is_polishable() || length == 0 {
+            return Ok(());
+        }
+        let (ridges, random) = (self.ridges(), &mut random(self.random.random(), 0));
+        let mut polish = self.polisher(self.rows(), &self.target, 1.0);
+        polish.rate *= (self.shared.tuning.calm_steps / polish.steps as f64).min(1.0).sqrt() as f32;
+        polish.steps *= length;
         let mut draft = self.state.draft.clone();
-        polish.run(context, &mut draft, &mut self.random)?;
+        polish.run(self.shared.context, &mut draft, random)?;
         let view = self.look(&draft)?;
         if view.loss + ridges.penalty(&draft) < self.view.loss + ridges.penalty(&self.state.draft) {
             (self.state.draft, self.view) = (draft, view);
@@ -348,6 +362,12 @@ impl<'a> Member<'a> {
         self.update_vectors(false)?;
         self.polish(length)?;
         self.update_vectors(false)
+    }
+
+    /// The normal matrix of the coefficients, which stay as they are.
+    pub fn factor(&mut self) -> Result<Selected> {
+        self.refresh(self.view.blocks.len())?;
+        self.select(&self.ridges()).run(&mut self.state.draft.clone(), MOST_SOLVED, Intake::default())
     }
 
     /// Refits the coefficients.

@@ -21,6 +21,7 @@ mod plan;
 mod polish;
 mod propose;
 mod refit;
+mod reshape;
 mod rows;
 mod search;
 mod select;
@@ -80,7 +81,7 @@ pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Re
     }
     let settings = &settings;
     let features = &Features::new(problem, settings, y.ncols())?;
-    let rows = &rows::encode(context, sample.x.as_ref(), features)?;
+    let rows = &rows::encode(context, sample.x.as_ref(), features, (&features.linear, &features.warped))?;
     let shared = Shared { context, features, rows, tuning: &settings.tuning };
     let slopes = y.ncols() * (features.linear.width() + features.categories.each.len());
     let (mut plan, scorer) = (Plan::new(sample, settings, slopes), problem.scorer()?);
@@ -98,7 +99,7 @@ pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Re
         Member::new(&shared, fold, target, (problem.task.seed, k))
     };
     let mut members: Vec<Member> = plan.folds.iter().enumerate().map(member).collect();
-    let stopping = Stopping::new(Rule::default(), sample.effective_rows(), problem.unsampled()?);
+    let stopping = Stopping::new(Rule { costly_size: settings.tuning.costly_size, setback: settings.tuning.setback, ..Rule::default() }, sample.effective_rows(), problem.unsampled()?);
     let penalty = settings.penalty.map(|a| a / sample.units.scale / sample.units.scale);
     let mut judge = Judge::new(scorer, y, stopping, penalty);
     let growth = Growth { problem, settings, plan: &plan, blocks: rows.len(), slopes };

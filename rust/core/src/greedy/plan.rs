@@ -38,6 +38,7 @@ impl Plan {
         let independent = folds.is_random();
         let table = if independent { MEMBERS } else { GROUPED_MEMBERS };
         let usual = table.iter().find(|(below, _)| rows < *below).map_or(2, |entry| entry.1);
+        let usual = if usual == 2 { settings.tuning.large_members } else { usual };
         let usual = if slopes > WIDE.0 { usual.min(WIDE.1) } else { usual };
         let effort = settings.limits.effort;
         let wanted = ((usual as f64 * effort.powf(EFFORT_IN_MEMBERS)).round() as usize).max(1);
@@ -58,7 +59,7 @@ impl Plan {
         let folds = (0..members).map(|k| (distinct > 0).then(|| fold(k))).collect();
 
         let cheap =
-            settings.tuning.cheap_atoms.max(CHEAP_ROOTS * root) / members.min(usual).max(2) as f64;
+            settings.tuning.cheap_atoms.max(settings.tuning.cheap_roots * root) / members.min(usual) as f64;
         let cheap_atoms = cheap * effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS));
         match room.map(|room| room / members) {
             Some(cap) if cap < rows / 2 => Self { folds, cheap_atoms, cap, limit: Stop::MaxTerms },

@@ -1,5 +1,10 @@
 //! The joint polish: Adam (Kingma and Ba, 2015) on all atoms and their coefficients at once, one
 //! block of rows a step. The linear part stays as it is.
+//!
+//! The atoms are cut into teams of a fixed size. In one parallel task a team takes its step on one
+//! block and evaluates itself on the next, so the threads meet only once a step, to add up the teams.
+
+use std::ops::Range;
 
 use faer::Mat;
 use rand::seq::SliceRandom;
@@ -10,7 +15,7 @@ use super::monotone::Monotone;
 use super::rows::{RowBlock, Target};
 use crate::dictionary::Atom;
 use crate::dictionary::fused::{self, BLOCK};
-use crate::runtime::simd::{Simd, dot_with};
+use crate::runtime::simd::{Simd, add_scaled, dot_with};
 use crate::runtime::{Context, Random};
 use crate::{Result, vectorize};
 
@@ -20,6 +25,10 @@ const DECAY: [f32; 2] = [0.9, 0.99];
 const WARM_UP: f32 = 0.1;
 /// An axis with less than this share of its atom's scale has been switched off, and is dropped.
 const FAINT: f32 = 0.004;
+/// The atoms in a team.
+const TEAM: usize = 32;
+/// The steps over which Adam, started afresh in mid-course, regains its rate.
+const RESTART: f32 = 32.0;
 
 /// Adam's running moments of one vector's gradient.
 struct Adam {
@@ -54,7 +63,9 @@ pub struct Polish<'a> {
     pub target: &'a Target<'a>,
     pub monotone: &'a Monotone,
     pub steps: usize,
-    /// The greatest step of an axis, in natural units, and that of a coefficient.
+    /// The part of a whole polish, from zero to one, that these steps are.
+    pub course: Range<f32>,
+    /// The greatest step of an axis, in natural units, and that of a coefficient as a share of it.
     pub rate: f32,
     pub coefficient_rate: f32,
     /// The penalty on the squared coefficients, over all rows.
@@ -64,57 +75,90 @@ pub struct Polish<'a> {
     pub smoothing: f32,
 }
 
-/// The atoms and their coefficients, atom after atom, with room for their gradients.
-struct Parameters<'a> {
+/// Some atoms and their coefficients, atom after atom, with all that their steps need.
+struct Team<'a> {
     atoms: &'a mut [Atom],
     coefficients: Vec<f32>,
     /// Downhill, for each axis of each atom.
     by_axis: Vec<[f32; 2]>,
     by_coefficient: Vec<f32>,
-    /// The atoms on the current block.
+    axis_moments: Adam,
+    coefficient_moments: Adam,
+    /// The atoms on the current block, and their sum for each output.
     values: Mat<f32>,
+    sums: Mat<f32>,
 }
 
-impl<'a> Parameters<'a> {
-    fn new(draft: &'a mut Draft) -> Self {
-        let rows = draft.coefficients.get(draft.fixed().., ..).row_iter();
-        let coefficients: Vec<f32> = rows.flat_map(|row| row.iter().map(|&c| c as f32)).collect();
-        Self {
-            by_axis: vec![[0.0; 2]; draft.atoms.iter().map(|atom| atom.axes.len()).sum()],
-            by_coefficient: vec![0.0; coefficients.len()],
-            values: Mat::zeros(BLOCK, draft.atoms.len()),
-            atoms: &mut draft.atoms,
-            coefficients,
+impl<'a> Team<'a> {
+    fn all(draft: &'a mut Draft) -> Vec<Self> {
+        let (fixed, outputs) = (draft.fixed(), draft.outputs());
+        let Draft { atoms, coefficients } = draft;
+        let team = |(k, atoms): (usize, &'a mut [Atom])| {
+            let rows = coefficients.subrows(fixed + k * TEAM, atoms.len()).row_iter();
+            let axes = atoms.iter().map(|atom| atom.axes.len()).sum();
+            Self {
+                coefficients: rows.flat_map(|row| row.iter().map(|&c| c as f32)).collect(),
+                by_axis: vec![[0.0; 2]; axes],
+                by_coefficient: vec![0.0; atoms.len() * outputs],
+                axis_moments: Adam::new(2 * axes),
+                coefficient_moments: Adam::new(atoms.len() * outputs),
+                values: Mat::zeros(BLOCK, atoms.len()),
+                sums: Mat::zeros(BLOCK, outputs),
+                atoms,
+            }
+        };
+        atoms.chunks_mut(TEAM).enumerate().map(team).collect()
+    }
+
+    #[inline(always)]
+    fn evaluate<S: Simd>(&mut self, simd: S, z: &Mat<f32>) {
+        let outputs = self.sums.ncols();
+        (0..outputs).for_each(|output| self.sums.col_as_slice_mut(output).fill(0.0));
+        for (j, atom) in self.atoms.iter().enumerate() {
+            let values = &mut self.values.col_as_slice_mut(j)[..z.nrows()];
+            fused::evaluate(simd, atom, z, values);
+            for output in 0..outputs {
+                let sums = &mut self.sums.col_as_slice_mut(output)[..z.nrows()];
+                fused::add_multiple(simd, sums, self.coefficients[j * outputs + output], values);
+            }
         }
     }
 }
 
+/// What the teams need for one step.
+struct Step<'a> {
+    z: &'a Mat<f32>,
+    /// Weighted, with a column for each output.
+    residuals: Mat<f32>,
+    /// The share of the greatest rate.
+    share: f32,
+}
+
 impl Polish<'_> {
-    /// Sets the gradients of block `b`'s share of the objective. `sums` holds the linear part there.
-    #[inline(always)]
-    fn gradient<S: Simd>(&self, simd: S, model: &mut Parameters, b: usize, sums: &mut Mat<f32>) {
-        let (z, outputs) = (&self.rows[b].z, sums.ncols());
-        let terms = || model.atoms.iter().zip(model.coefficients.chunks_exact(outputs)).enumerate();
-        for (j, (atom, coefficients)) in terms() {
-            let values = model.values.col_as_slice_mut(j);
-            fused::evaluate(simd, atom, z, values);
-            for (output, &coefficient) in coefficients.iter().enumerate() {
-                fused::add_multiple(simd, sums.col_as_slice_mut(output), coefficient, values);
-            }
+    /// The residuals on block `b`, where the teams have been evaluated and the linear part is `sums`.
+    fn residuals(&self, teams: &[Team], b: usize, mut sums: Mat<f32>) -> Mat<f32> {
+        for (team, k) in teams.iter().flat_map(|team| (0..team.sums.ncols()).map(move |k| (team, k))) {
+            add_scaled(sums.col_as_slice_mut(k), 1.0, team.sums.col_as_slice(k));
         }
         let (y, weights) = self.target.block(b);
-        self.target.objective.differentiate(y, weights, sums, &mut [0.0; BLOCK]);
-        let residuals = &*sums;
+        let objective = &self.target.objective;
+        vectorize!(_ => objective.differentiate(y, weights, &mut sums, &mut [0.0; BLOCK]));
+        sums
+    }
 
-        let share = 1.0 / self.rows.len() as f32;
-        let mut by_axis = &mut model.by_axis[..];
+    /// Sets the gradients of one block's share of the objective.
+    #[inline(always)]
+    fn gradient<S: Simd>(&self, simd: S, team: &mut Team, Step { z, residuals, .. }: &Step) {
+        let (outputs, share) = (residuals.ncols(), 1.0 / self.rows.len() as f32);
+        let mut by_axis = &mut team.by_axis[..];
         let factors = &mut [0.0; BLOCK][..z.nrows()];
-        for (j, (atom, coefficients)) in terms() {
-            let values = model.values.col_as_slice_mut(j);
+        for (j, atom) in team.atoms.iter().enumerate() {
+            let values = team.values.col_as_slice_mut(j);
             factors.fill(0.0);
-            for (output, &coefficient) in coefficients.iter().enumerate() {
-                let residuals = residuals.col_as_slice(output);
-                model.by_coefficient[j * outputs + output] =
+            for output in 0..outputs {
+                let (at, residuals) = (j * outputs + output, residuals.col_as_slice(output));
+                let coefficient = team.coefficients[at];
+                team.by_coefficient[at] =
                     dot_with(simd, residuals, values) as f32 - share * self.ridge * coefficient;
                 fused::add_multiple(simd, factors, coefficient, residuals);
             }
@@ -127,54 +171,69 @@ impl Polish<'_> {
         }
     }
 
-    /// Moves along the gradients, once Adam has directed them. `typical` is a coefficient's size.
+    /// Moves along the gradients as Adam directs. `typical` is a coefficient's size.
     #[inline(always)]
-    fn advance(&self, model: &mut Parameters, share: f32, typical: f32) {
-        let outputs = model.coefficients.len() / model.atoms.len();
-        let coefficients = model.coefficients.iter_mut().zip(&model.by_coefficient);
-        for (coefficient, step) in coefficients {
-            *coefficient += share * self.coefficient_rate * step * (typical + coefficient.abs());
+    fn advance(&self, team: &mut Team, share: f32, typical: f32) {
+        team.axis_moments.direct(team.by_axis.as_flattened_mut());
+        team.coefficient_moments.direct(&mut team.by_coefficient);
+        for (coefficient, step) in team.coefficients.iter_mut().zip(&team.by_coefficient) {
+            *coefficient += share * self.rate * self.coefficient_rate * step * (typical + coefficient.abs());
         }
         let mut at = 0;
-        for (j, atom) in model.atoms.iter_mut().enumerate() {
-            advance(atom, &model.by_axis[at..], share * self.rate, self.monotone);
+        for (j, atom) in team.atoms.iter_mut().enumerate() {
+            advance(atom, &team.by_axis[at..], share * self.rate, self.monotone);
             at += atom.axes.len();
-            let first = &mut model.coefficients[j * outputs];
+            let first = &mut team.coefficients[j * team.sums.ncols()];
             if *first * self.monotone.sign(atom) < 0.0 {
                 *first = 0.0;
             }
         }
     }
 
+    /// The share of the greatest rate that a step takes.
+    fn share(&self, step: usize) -> f32 {
+        let (Range { start, end }, middle) = (self.course.clone(), step as f32 + 0.5);
+        let done = start + (end - start) * middle / self.steps as f32;
+        let regained = if start > 0.0 { (middle / RESTART).min(1.0) } else { 1.0 };
+        regained * (done / WARM_UP).min(1.0 - done)
+    }
+
     pub fn run(&self, context: &Context, draft: &mut Draft, random: &mut Random) -> Result<()> {
-        let offsets: Vec<_> = self.rows.iter().map(|block| draft.linear_values(block)).collect();
+        let offsets = |run: &[RowBlock]| Ok(Vec::from_iter(run.iter().map(|b| draft.linear_values(b))));
+        let offsets = Vec::from_iter(context.map(self.rows.chunks(64), offsets)?.into_iter().flatten());
         let (fixed, outputs) = (draft.fixed(), draft.outputs());
-        let mut model = Parameters::new(draft);
-        let count = model.coefficients.len();
-        let typical = model.coefficients.iter().map(|c| c.abs()).sum::<f32>() / count as f32;
-        let (mut axes, mut coefficients) = (Adam::new(2 * model.by_axis.len()), Adam::new(count));
+        let sizes = draft.coefficients.get(fixed.., ..);
+        let typical = (sizes.norm_l1() / (sizes.nrows() * outputs) as f64) as f32;
+        let mut teams = Team::all(draft);
+        let per_task = teams.len().div_ceil(context.threads());
         let mut order: Vec<usize> = (0..self.rows.len()).collect();
-        for step in 0..self.steps {
-            context.check()?;
+        let mut pending: Option<Step> = None;
+        for step in 0..=self.steps {
             if step % order.len() == 0 {
                 order.shuffle(random);
             }
             let b = order[step % order.len()];
-            let done = (step as f32 + 0.5) / self.steps as f32;
-            vectorize!(simd => {
-                self.gradient(simd, &mut model, b, &mut offsets[b].clone());
-                axes.direct(model.by_axis.as_flattened_mut());
-                coefficients.direct(&mut model.by_coefficient);
-                self.advance(&mut model, (done / WARM_UP).min(1.0 - done), typical);
-            });
+            let z = &self.rows[b].z;
+            context.map(teams.chunks_mut(per_task), |teams| {
+                vectorize!(simd => for team in teams {
+                    if let Some(step) = &pending {
+                        self.gradient(simd, team, step);
+                        self.advance(team, step.share, typical);
+                    }
+                    team.evaluate(simd, z);
+                });
+                Ok(())
+            })?;
+            let residuals = self.residuals(&teams, b, offsets[b].clone());
+            pending = Some(Step { z, residuals, share: self.share(step) });
         }
-        for atom in model.atoms.iter_mut().filter(|atom| atom.family.sheds_axes()) {
-            let faint = FAINT * atom.steepest().min(1.0);
-            atom.axes.retain(|axis| axis.scale.abs() >= faint);
-        }
-        let polished = model.coefficients;
+        let polished: Vec<f32> = teams.into_iter().flat_map(|team| team.coefficients).collect();
         for (at, coefficient) in polished.into_iter().enumerate() {
             draft.coefficients[(fixed + at / outputs, at % outputs)] = coefficient.into();
+        }
+        for atom in draft.atoms.iter_mut().filter(|atom| atom.family.sheds_axes()) {
+            let faint = FAINT * atom.steepest().min(1.0);
+            atom.axes.retain(|axis| axis.scale.abs() >= faint);
         }
         Ok(())
     }
@@ -189,24 +248,28 @@ mod tests {
     #[test]
     fn the_gradient_matches_finite_differences() {
         for loss in [Loss::Squared, Loss::Tweedie(1.5), Loss::Logistic, Loss::Softmax(3)] {
-            let example = Example::new(1, 6, loss);
+            let example = Example::new(1, TEAM + 2, loss);
             let (start, outputs) = (&example.draft, loss.outputs());
             let polish = Polish {
                 rows: &example.rows,
                 target: &example.target(),
                 monotone: &Monotone::default(),
                 steps: 0,
+                course: 0.0..1.0,
                 rate: 0.0,
                 coefficient_rate: 0.0,
                 ridge: 3.0,
                 smoothing: 0.0,
             };
-            let (mut draft, mut sums) = (start.clone(), start.linear_values(&example.rows[0]));
-            let mut model = Parameters::new(&mut draft);
-            vectorize!(simd => polish.gradient(simd, &mut model, 0, &mut sums));
+            let (mut draft, z) = (start.clone(), &example.rows[0].z);
+            let mut teams = Team::all(&mut draft);
+            vectorize!(simd => teams.iter_mut().for_each(|team| team.evaluate(simd, z)));
+            let residuals = polish.residuals(&teams, 0, start.linear_values(&example.rows[0]));
+            let step = &Step { z, residuals, share: 0.0 };
+            vectorize!(simd => teams.iter_mut().for_each(|team| polish.gradient(simd, team, step)));
             let close = |found: f32, slope: f64| (f64::from(found) + 0.5 * slope).abs() < 2e-3;
 
-            for (at, &found) in model.by_coefficient.iter().enumerate() {
+            for (at, &found) in teams.iter().flat_map(|team| &team.by_coefficient).enumerate() {
                 let term = start.fixed() + at / outputs;
                 let moved = |step: f64| {
                     let mut draft = start.clone();
@@ -215,7 +278,7 @@ mod tests {
                 };
                 assert!(close(found, (moved(1e-4) - moved(-1e-4)) / 2e-4), "{loss:?}");
             }
-            for (at, &found) in model.by_axis.as_flattened().iter().enumerate() {
+            for (at, &found) in teams.iter().flat_map(|team| team.by_axis.as_flattened()).enumerate() {
                 let with = |atom| {
                     let mut draft = start.clone();
                     draft.atoms[at / 4] = atom;

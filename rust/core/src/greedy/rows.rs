@@ -5,6 +5,7 @@ use faer::{Mat, MatRef};
 use super::features::Features;
 use crate::Result;
 use crate::dictionary::fused::{self, BLOCK};
+use crate::encode::Encoder;
 use crate::objective::Objective;
 use crate::runtime::{Context, blocks};
 
@@ -25,11 +26,17 @@ impl RowBlock {
     }
 }
 
-pub fn encode(context: &Context, x: MatRef<f64>, features: &Features) -> Result<Vec<RowBlock>> {
+/// Any features beyond those of the two encoders are zero.
+pub fn encode(
+    context: &Context,
+    x: MatRef<f64>,
+    features: &Features,
+    (linear, warped): (&Encoder, &Encoder),
+) -> Result<Vec<RowBlock>> {
     context.map(blocks(0..x.nrows(), BLOCK), |rows| {
         let x = x.get(rows, ..);
-        let mut z = fused::pad(&features.warped.encode(x, None));
-        let mut linear = fused::pad(&features.linear.encode(x, None));
+        let mut z = fused::pad(&warped.encode(x, None));
+        let mut linear = fused::pad(&linear.encode(x, None));
         z.resize_with(z.nrows(), features.width(), |_, _| 0.0);
         linear.resize_with(z.nrows(), features.slopes(), |_, _| 0.0);
         Ok(RowBlock { z, linear })

@@ -1,8 +1,10 @@
 //! The net search of one round: draw a pool, climb it, and keep the most promising.
 
+use std::ops::Range;
+
 use rand::RngExt;
 
-use super::climb::Climb;
+use super::climb::{Climb, Climber};
 use super::monotone::Monotone;
 use super::propose::{Candidate, Proposer};
 use super::rows::RowBlock;
@@ -36,7 +38,7 @@ pub struct Search<'a> {
 impl Search<'_> {
     /// The blocks in a window: more as the detail left to find gets finer.
     fn span(&self) -> usize {
-        (FIRST_SPAN + self.parents.len() / ATOMS_PER_BLOCK).min(WIDEST_SPAN).min(self.rows.len())
+        (FIRST_SPAN + self.parents.len() / self.tuning.span_atoms).min(WIDEST_SPAN).min(self.rows.len())
     }
 
     fn window(&self, start: usize, length: usize) -> Vec<usize> {
@@ -92,15 +94,31 @@ impl Search<'_> {
         let (span, start) = (self.span(), random.random_range(0..rows.len()));
         let windows: Vec<_> =
             (0..tuning.climb_steps).map(|step| self.window(start + step * span, span)).collect();
-        let judging = self.window(start + tuning.climb_steps * span, JUDGING_SPANS * span);
-        let mut climbed = self.context.map(pool, |Candidate { mut atom, output }| {
-            let climb = Climb { view: self.output(output), monotone, ridge: self.window_ridge() };
-            climb.run(&mut atom, &windows, tuning.climb_rate);
-            Ok((climb.promise(&atom, &judging), atom))
+        let window = |spans: usize| self.window(start + tuning.climb_steps * span, spans * span);
+        let kept = (tuning.kept * batch as f64) as usize + tuning.spare;
+        let survivors = ((tuning.survivors * pool.len() as f64) as usize).max(kept);
+        let (pool, middle) = (pool.into_iter().map(Climber::from).collect(), tuning.cull_after);
+        let pool = self.race(pool, (&windows, 0..middle), &window(1), survivors)?;
+        let pool = self.race(pool, (&windows, middle..windows.len()), &window(tuning.judging_spans), kept)?;
+        Ok(pool.into_iter().map(|climber| climber.atom).collect())
+    }
+
+    /// The `kept` candidates that promise most on `judging`, after some steps on their windows.
+    fn race(
+        &self,
+        pool: Vec<Climber>,
+        (windows, steps): (&[Vec<usize>], Range<usize>),
+        judging: &[usize],
+        kept: usize,
+    ) -> Result<Vec<Climber>> {
+        let (monotone, ridge) = (self.monotone, self.window_ridge());
+        let mut climbed = self.context.map(pool, |mut climber| {
+            let climb = Climb { view: self.output(climber.output), monotone, ridge };
+            climb.run(&mut climber, windows, steps.clone(), self.tuning.climb_rate);
+            Ok((climb.promise(&climber.atom, judging), climber))
         })?;
         climbed.retain(|(promise, _)| promise.is_finite());
         climbed.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let kept = (tuning.kept * batch as f64) as usize + tuning.spare;
-        Ok(climbed.into_iter().take(kept).map(|(_, atom)| atom).collect())
+        Ok(climbed.into_iter().take(kept).map(|(_, climber)| climber).collect())
     }
 }

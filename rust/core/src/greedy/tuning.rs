@@ -48,6 +48,20 @@ pub struct Tuning {
     /// A polish reads the rows this many times, or fewer if they are very many.
     pub epochs: f64,
     pub least_steps: usize,
+    pub long_epochs: f64,
+    pub reshape_rate: f32,
+    pub reshape_epochs: f64,
+    pub refit_steps: usize,
+    pub cheap_roots: f64,
+    pub large_members: usize,
+    pub pause: f64,
+    pub calm_steps: f64,
+ pub cull_after: usize,
+ pub survivors: f64,
+ pub costly_size: usize,
+ pub setback: f64,
+ pub judging_spans: usize,
+    pub span_atoms: usize,
     /// The polish's greatest step when nothing is explained yet, in natural units.
     pub polish_rate: f64,
     /// Coefficients start at their least-squares values, and so move more slowly than atoms.
@@ -88,6 +102,7 @@ impl Default for Tuning {
             refitted_atoms: 400,
             epochs: 6.0,
             least_steps: 30,
+ long_epochs: 2.0, reshape_rate: 0.12, reshape_epochs: 1.0, refit_steps: 4, cheap_roots: 8.0, large_members: 2, pause: 1.0, calm_steps: 1e9, cull_after: 2, survivors: 1.0, costly_size: 100, setback: 1e9, judging_spans: 6, span_atoms: 8,
             polish_rate: 0.07,
             coefficient_rate: 0.4,
             smoothing: 0.7,

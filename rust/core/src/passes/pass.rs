@@ -1,5 +1,7 @@
 //! What one reading of the rows computes.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 use super::kernel_sums::KernelSums;
@@ -60,6 +62,8 @@ pub struct Pass {
     pub schema: Schema,
     /// Survey the rows, and keep a sample of at most this many.
     pub survey: Option<usize>,
+    /// The hashes of the rows that a survey may keep.
+    pub hashes: RangeInclusive<u64>,
     /// The columns whose distinct values are listed.
     pub listed: Vec<usize>,
     pub summand: Option<Summand>,
@@ -91,11 +95,17 @@ impl Sums {
 }
 
 impl Pass {
+    /// A pass that computes nothing.
+    pub fn idle(schema: &Schema) -> Self {
+        let (survey, listed, summand, folding) = Default::default();
+        Self { schema: schema.clone(), survey, hashes: 0..=u64::MAX, listed, summand, folding }
+    }
+
     /// Adds the rows of `batch` to `sums`.
     pub fn run(&self, context: &Context, batch: &Batch, sums: &mut Sums) -> Result<()> {
         let rows = batch.rows()?;
         if let Some(capacity) = self.survey {
-            sums.survey.absorb(context, batch, &self.schema, capacity)?;
+            sums.survey.absorb(context, batch, &self.schema, capacity, &self.hashes)?;
         }
         if !self.listed.is_empty() {
             let list = |rows| {

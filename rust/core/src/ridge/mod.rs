@@ -168,6 +168,7 @@ mod tests {
         let columns = ["a", "b"].map(|name| Column::new(name, Kind::Number));
         let schema = Schema { columns: columns.to_vec(), target: "y".into(), missing: true };
         let task = Task {
+            memory: 1 << 30,
             schema,
             split: Split::Random,
             bound: Bound::Auto,

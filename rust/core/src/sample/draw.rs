@@ -4,14 +4,17 @@ use faer::Mat;
 
 use super::survey::{Entry, Survey, stir};
 use super::{repeats, twins};
+use crate::Result;
 use crate::linalg::weighted_quantiles;
-use crate::runtime::mix;
+use crate::runtime::{Context, blocks, mix};
 use crate::table::{Column, pick, pick_rows};
 
 /// A row is light below this share of the weight of those that carry the fit.
 const LIGHT: f64 = 1e-3;
 /// So few heavy rows are pins, and do not make the others light.
 const PINS: usize = 16;
+/// The rows in one parallel task.
+const TASK: usize = 8192;
 
 /// Rows in the order of their hashes.
 pub struct Draw {
@@ -25,26 +28,37 @@ pub struct Draw {
 
 impl Draw {
     /// `survey` is settled.
-    pub fn new(survey: &Survey) -> Self {
+    pub fn new(context: &Context, survey: &Survey) -> Result<Self> {
         let (entries, stride) = (&survey.entries, survey.stride());
-        let row = |entry: &Entry| &survey.values[entry.place as usize * stride..][..stride];
-        let mut x = Mat::zeros(entries.len(), stride - 2);
-        // A few rows at a time, so that the values of a wide table stay in cache as they turn.
-        for (block, entries) in entries.chunks(16).enumerate() {
-            let rows: Vec<&[f64]> = entries.iter().map(row).collect();
-            for k in 0..stride - 2 {
-                let values = x.col_as_slice_mut(k)[16 * block..].iter_mut();
-                values.zip(&rows).for_each(|(value, row)| *value = row[k]);
-            }
+        let (mut x, mut y) = (Mat::zeros(entries.len(), stride - 2), vec![0.0; entries.len()]);
+        let (mut keys, mut rest) = (y.clone(), x.as_mut());
+        let mut tasks = Vec::new();
+        for (entries, ends) in entries.chunks(TASK).zip(y.chunks_mut(TASK).zip(keys.chunks_mut(TASK))) {
+            let (own, after) = rest.split_at_row_mut(entries.len());
+            tasks.push((entries, own, ends));
+            rest = after;
         }
-        Self {
+        let row = |entry: &Entry| &survey.values[entry.place as usize * stride..][..stride];
+        context.map(tasks, |(entries, mut x, (y, keys))| {
+            // A few rows at a time, so that the values of a wide table stay in cache as they turn.
+            for rows in blocks(0..entries.len(), 16) {
+                let values: Vec<&[f64]> = entries[rows.clone()].iter().map(row).collect();
+                for k in 0..stride - 2 {
+                    let column = x.as_mut().col_mut(k).subrows_mut(rows.start, rows.len());
+                    column.iter_mut().zip(&values).for_each(|(value, row)| *value = row[k]);
+                }
+                rows.zip(values).for_each(|(i, row)| (y[i], keys[i]) = (row[stride - 2], row[stride - 1]));
+            }
+            Ok(())
+        })?;
+        Ok(Self {
             x,
-            y: entries.iter().map(|entry| row(entry)[stride - 2]).collect(),
+            y,
             weights: entries.iter().map(|entry| entry.weight).collect(),
-            keys: entries.iter().map(|entry| row(entry)[stride - 1]).collect(),
+            keys,
             hashes: entries.iter().map(|entry| entry.hash).collect(),
             copies: entries.iter().map(|entry| f64::from(entry.copies)).collect(),
-        }
+        })
     }
 
     fn select(&self, rows: &[usize]) -> Self {

@@ -15,11 +15,11 @@ use std::ops::Range;
 
 use faer::Mat;
 
+pub use draw::Draw;
 pub use folding::{FOLDS, Folding, Split};
 pub use folds::{Folds, Holdout};
 pub use survey::{Extent, Survey};
 
-use self::draw::Draw;
 use crate::Result;
 use crate::encode::{Encoder, unit_for};
 use crate::linalg::{
@@ -31,6 +31,10 @@ use crate::problem::Task;
 use crate::runtime::{Context, blocks};
 use crate::table::{Batch, Column, Matrix, pick, pick_rows};
 
+/// What a search holds for each value of the sample: the value, and its features in several forms.
+const BYTES_PER_VALUE: usize = 32;
+/// The least and the greatest capacity. Further rows are cheaper to draw when they are needed.
+const ROWS: (usize, usize) = (1 << 13, 1 << 20);
 /// The rows behind robust units.
 const ROBUST_ROWS: usize = 1 << 16;
 /// Under Huber's loss, least squares steps read `y` clipped at this many robust deviations.
@@ -53,6 +57,8 @@ pub struct Sample {
     pub folds: Folds,
     /// Whether it stands for every row of the source.
     pub complete: bool,
+    /// The rows that it stands for have hashes up to this.
+    pub reach: u64,
     loss: Loss,
     pub(crate) folding: Folding,
 }
@@ -89,16 +95,17 @@ fn units_under(loss: Loss, y: &[f64], weights: &[f64]) -> Units {
 }
 
 impl Sample {
-    /// The most rows of `columns` columns in a working sample: about 64 MB.
-    pub fn capacity(columns: usize) -> usize {
-        ((1 << 23) / (columns + 4)).max(1 << 13)
+    /// The most rows of `columns` columns in a working sample, for a search within `memory` bytes.
+    pub fn capacity(columns: usize, memory: usize) -> usize {
+        (memory / BYTES_PER_VALUE / (columns + 4)).clamp(ROWS.0, ROWS.1)
     }
 
     /// Builds the sample from a survey of at least one row.
-    pub fn new(mut survey: Survey, capacity: usize, task: &Task) -> Self {
+    pub fn new(context: &Context, mut survey: Survey, capacity: usize, task: &Task) -> Result<Self> {
         survey.settle(capacity);
-        let (columns, mut draw, mut linked) = (&task.schema.columns, Draw::new(&survey), false);
+        let (columns, mut draw, mut linked) = (&task.schema.columns, Draw::new(context, &survey)?, false);
         let complete = survey.threshold.is_none();
+        let reach = survey.threshold.unwrap_or(u64::MAX);
         drop(survey);
         // A fit that reads X as it is gets the rows as they are.
         if task.schema.missing {
@@ -115,7 +122,7 @@ impl Sample {
         let scaled = |weight: &f64| f64::from((weight / weight_unit) as f32).max(1e-30);
         let weights: Vec<f64> = raw_weights.iter().map(scaled).collect();
         let units = units_under(task.loss, &raw_y, &weights);
-        Self {
+        Ok(Self {
             columns: columns.clone(),
             x,
             y: raw_y.iter().map(|&y| task.loss.standardise(units, y)).collect(),
@@ -126,9 +133,10 @@ impl Sample {
             weight_unit,
             folds: Folds::new(&folding, &hashes, &keys, linked),
             complete,
+            reach,
             loss: task.loss,
             folding,
-        }
+        })
     }
 
     pub fn rows(&self) -> usize {

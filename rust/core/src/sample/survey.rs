@@ -2,6 +2,8 @@
 //!
 //! Such a sample is uniform, does not depend on the order of the rows, and merges exactly.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 use crate::runtime::{Context, blocks, mix};
@@ -100,8 +102,8 @@ impl Survey {
         self.extent.ranges.len() + 1
     }
 
-    fn keep(&mut self, block: &Block, threshold: u64) {
-        for (i, hash) in hashes(block).into_iter().enumerate().filter(|row| row.1 <= threshold) {
+    fn keep(&mut self, block: &Block, wanted: RangeInclusive<u64>) {
+        for (i, hash) in hashes(block).into_iter().enumerate().filter(|row| wanted.contains(&row.1)) {
             let place = self.entries.len() as u32;
             self.entries.push(Entry { hash, weight: block.weights[i], copies: 1, place });
             self.values.extend(block.x.row(i).iter().chain([&block.y[i], &block.keys[i]]));
@@ -114,20 +116,21 @@ impl Survey {
         batch: &Batch,
         schema: &Schema,
         capacity: usize,
+        wanted: &RangeInclusive<u64>,
     ) -> Result<()> {
         let rows = batch.rows()?;
         // Wide rows come in shorter waves, so that no wave dwarfs the sample.
         let wave =
             if capacity == 0 { WAVE_ROWS } else { (capacity / 2).clamp(TASK_ROWS, WAVE_ROWS) };
         for rows in blocks(0..rows, wave) {
-            let threshold = self.threshold.unwrap_or(u64::MAX);
+            let last = self.threshold.unwrap_or(u64::MAX).min(*wanted.end());
             let found = context.map(blocks(rows, TASK_ROWS), |rows| {
                 let mut found = Self::default();
                 for rows in blocks(rows, BLOCK_ROWS) {
                     let block = batch.read(rows, schema)?;
                     found.extent.merge(Extent::of(&block));
                     if capacity > 0 {
-                        found.keep(&block, threshold);
+                        found.keep(&block, *wanted.start()..=last);
                     }
                 }
                 Ok(found)

@@ -123,7 +123,7 @@ impl<'a> Plan<'a> {
             Route::Dense(layout) => {
                 (method(&self.axes, &self.terms, layout.as_deref()), SAMPLE_ROWS)
             }
-            Route::Spectral(grid) => (Method::Spread(grid.doubled()), Sample::capacity(2)),
+            Route::Spectral(grid) => (Method::Spread(grid.doubled()), problem.capacity()),
         };
         problem.context.report("moments", 0, 1);
         let summand = summand(&self.axes, units, method);

@@ -18,6 +18,8 @@ pub struct Rule {
     /// Rounds without progress before growth stops; one fewer above `costly_size`.
     pub patience: usize,
     pub costly_size: usize,
+    /// A round without progress counts twice if it is worse than the best by so many standard errors.
+    pub setback: f64,
     /// Growth goes on to this multiple of the root of the rows: early rounds may show no gain.
     pub least_size: f64,
 }
@@ -32,6 +34,7 @@ impl Default for Rule {
             variance: 3.0,
             patience: 3,
             costly_size: 100,
+            setback: f64::INFINITY,
             least_size: 0.25,
         }
     }
@@ -95,7 +98,7 @@ impl Stopping {
         let better = change.gain + credit > chance.max(rule.acceptance * worth);
         let progress = change.gain > worth;
 
-        self.stale = if progress { 0 } else { self.stale + usize::from(!round.partial) };
+        self.stale = if progress { 0 } else { self.stale + usize::from(!round.partial) * (1 + usize::from(change.gain + credit < -rule.setback * change.error)) };
         if better {
             (self.best, self.grown) = (Some(round), true);
         }
