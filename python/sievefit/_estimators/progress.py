@@ -30,7 +30,7 @@ def progress_bar(title: str, verbose: int | bool) -> Iterator[Progress | None]:
                 current, start = stage, bar.n
             last = done
             note = note if error is None else f", held-out error {error:.4g}"
-            share = _GROWTH_SHARE if stage in ("atoms", "terms", "levels") else _OTHER_SHARE
+            share = _GROWTH_SHARE if stage in ("atoms", "terms", "levels", "nets") else _OTHER_SHARE
             reached = min(done / total, 1.0) if total else 0.5
             bar.n = max(bar.n, start + (1 - start) * share * reached)
             bar.set_postfix_str(f"{stage} {done:,}{note}")

@@ -1,5 +1,6 @@
 """Temlyakov's relaxed greedy estimator."""
 
+import warnings
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -7,7 +8,9 @@ from numpy.typing import ArrayLike
 from sievefit import _checks, kernels
 from sievefit._docstrings import shared_entries
 from sievefit._estimators.base import Bound, Seed
+from sievefit._estimators.fitting import Results
 from sievefit._estimators.kernel_base import KernelRegressor, is_auto
+from sievefit._tables.batches import Progress
 from sievefit._tables.training import Training
 
 _LAYOUTS = ("auto", "grid", "dyadic", "quantile", "low_discrepancy", "rows")
@@ -25,6 +28,9 @@ class RelaxedGreedyRegressor(KernelRegressor):
     By default the atoms fit what a linear trend leaves. With a numeric `budget` the fit is literal:
     X and y are used as they are, and m is the sum of the weights. It then has no intercept and no
     intervals, and ``bound="auto"`` clips nothing.
+
+    `path_` has every level if `budget`, `max_level` or `full_path` is given. Otherwise it has the
+    first 1,024, then one for each rise by 1%, and the chosen one.
 
     If y had two dimensions, `path_` and the attributes above `n_terms_` are lists, by output.
 
@@ -45,7 +51,9 @@ class RelaxedGreedyRegressor(KernelRegressor):
     theta : float, default=2.0
         Step n gives its atom the share ``theta / (n + theta)``.
     max_level : int, optional
-        The last level; by default m.
+        The last level; by default m. With `net_exponent`, each new net reads all rows. The fit warns
+        when it foresees a long run through hundreds of nets, and without `max_level` it refuses
+        one of about an hour.
     full_path : bool, default=False
         Go on to `max_level` even when the penalty alone has passed the best score.
     $cv
@@ -140,6 +148,24 @@ class RelaxedGreedyRegressor(KernelRegressor):
             "full_path": bool(self.full_path),
         }
         return {"relaxed": settings}
+
+    def _fit_outputs(self, training: Training, start: float, progress: Progress | None) -> Results:
+        announced = False
+
+        def watch(stage: str, done: int, total: int | None, error: float | None = None) -> None:
+            nonlocal announced
+            # The core counts nets, and not levels, once it foresees a long run through many.
+            if stage == "nets" and not announced:
+                announced = True
+                warnings.warn(
+                    f"this fit will run through about {total:,} nets, and reads all rows for each; "
+                    "max_level shortens it, and verbose=True shows its progress",
+                    stacklevel=2,
+                )
+            if progress is not None:
+                progress(stage, done, total, error)
+
+        return super()._fit_outputs(training, start, watch)
 
     @property
     def level_(self) -> Any:

@@ -48,7 +48,7 @@ pub fn improve(problem: &Problem, limits: &Limits, mut smooth: Fit) -> Result<Fi
     };
     let (risk, weight, why) = match attempt.run(problem)? {
         Outcome::Featureless | Outcome::OutOfTime => return Ok(smooth),
-        Outcome::Unpromising(risk) => (risk, 0.0, "its probe added too little to the average"),
+        Outcome::Unpromising(risk) => (risk, 0.0, "added too little to the average in a trial"),
         Outcome::Finished(found) if !is_clear(&found, sample) => {
             (found.risk, 0.0, "adds too little to repay its size")
         }

@@ -69,8 +69,8 @@ impl Finish<'_> {
         Ok((solved, blocks))
     }
 
-    fn average(&self, members: &[Solved]) -> Vec<Sum> {
-        let mut states: Vec<State> = members.iter().map(|member| member.state.clone()).collect();
+    pub fn average<'s>(&self, states: impl IntoIterator<Item = &'s State>) -> Vec<Sum> {
+        let mut states: Vec<State> = states.into_iter().cloned().collect();
         for State { draft, .. } in &mut states {
             draft.prune();
             if let Some(mixing) = &self.settings.mixing {
@@ -90,13 +90,13 @@ impl Finish<'_> {
         let unread = read < sample.rows() || !sample.complete;
         if !unread || self.affordable() < PASSES_SHARE * all.rows as f64 / BLOCK as f64 {
             return Ok(Finished {
-                sums: self.average(&members),
+                sums: self.average(members.iter().map(|member| &member.state)),
                 rows_in_time: unread.then_some(read),
             });
         }
 
         refit(problem, features, &mut members, read as f64 * sample.weight_unit / all.weight, settings.tuning.refit_steps)?;
-        let mut sums = self.average(&members);
+        let mut sums = self.average(members.iter().map(|member| &member.state));
         let room = settings
             .limits
             .max_terms

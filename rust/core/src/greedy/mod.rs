@@ -37,7 +37,7 @@ use serde_json::json;
 pub use self::tuning::Tuning;
 
 use self::features::Features;
-use self::finish::Finish;
+use self::finish::{Finish, Finished};
 use self::growth::Growth;
 use self::judge::Judge;
 use self::member::{Member, Shared};
@@ -71,6 +71,15 @@ pub struct Settings {
 
 /// Fits the columns of `y`, which are standardised targets for the sample's rows, with shared atoms.
 pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Result<Vec<Fit>> {
+    grow_and_finish(problem, settings, y, &mut |_| Ok(true))
+}
+
+fn grow_and_finish(
+    problem: &Problem,
+    settings: &Settings,
+    y: MatRef<f64>,
+    is_wanted: &mut dyn FnMut(&Fit) -> Result<bool>,
+) -> Result<Vec<Fit>> {
     let mut settings = settings.clone();
     settings.tuning.epochs *= settings.limits.effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS));
     let (context, sample) = (problem.context, problem.sample()?);
@@ -107,32 +116,44 @@ pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Re
 
     let Judge { path, best, .. } = judge;
     let capped = path.stop == Stop::MaxTerms && path.chosen + 1 == path.size.len();
-    let mut details = json!({ "members": members.len() });
-    let finished = Finish { problem, features, settings, pace, capped }.run(members, &best)?;
-    if let Some(rows) = finished.rows_in_time {
-        details["rows_in_time"] = rows.into();
-    }
-    let fit = |(sum, held_out)| Fit {
-        sum,
-        units: sample.units,
-        held_out,
-        path: path.clone(),
-        details: details.clone(),
-    };
     let mixed = |shares: ColRef<f64>| {
         HeldOut::average(&Vec::from_iter(shares.iter().copied().zip(&best.held_out)))
     };
     let held_out = match &settings.mixing {
         Some(mixing) => mixing.col_iter().map(mixed).collect(),
-        None => best.held_out,
+        None => best.held_out.clone(),
     };
-    Ok(finished.sums.into_iter().zip(held_out).map(fit).collect())
+    let finish = Finish { problem, features, settings, pace, capped };
+    let (units, details) = (sample.units, json!({ "members": members.len() }));
+    let fit =
+        |(sum, held_out)| Fit { sum, units, held_out, path: path.clone(), details: details.clone() };
+    let mut fits: Vec<Fit> = finish.average(&best.states).into_iter().zip(held_out).map(fit).collect();
+    if is_wanted(&fits[0])? {
+        let Finished { sums, rows_in_time } = finish.run(members, &best)?;
+        for (fit, sum) in fits.iter_mut().zip(sums) {
+            fit.sum = sum;
+            if let Some(rows) = rows_in_time {
+                fit.details["rows_in_time"] = rows.into();
+            }
+        }
+    }
+    Ok(fits)
 }
 
 /// Fits the sample's `y`, under a loss with one prediction a row.
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
+    fit_if(problem, settings, &mut |_| Ok(true))
+}
+
+/// As [`fit`], but `is_wanted` first sees the fit as growth left it. If it declines, that is returned,
+/// and the held-out rows and those beyond the sample are never read.
+pub fn fit_if(
+    problem: &Problem,
+    settings: &Settings,
+    is_wanted: &mut dyn FnMut(&Fit) -> Result<bool>,
+) -> Result<Fit> {
     let y = crate::linalg::column(&problem.sample()?.y);
-    Ok(fit_outputs(problem, settings, y)?.swap_remove(0))
+    Ok(grow_and_finish(problem, settings, y, is_wanted)?.swap_remove(0))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::run::{Run, Target};
 use super::sketch::Sketch;
-use super::tuning::{BATCH, BATCH_VALUES, CACHE_VALUES, FORESIGHT, SMALL_NET, SPARE};
+use super::tuning::{BATCH, BATCH_VALUES, CACHE_VALUES, FORESIGHT, SMALL_NET, SPARE, TABLE_ROW_WORK};
 use crate::dictionary::kernel::Dictionary;
 use crate::passes::Summand;
 use crate::passes::kernel_sums::{Job, KernelInputs, KernelSums, Lattice, Table};
@@ -64,6 +64,11 @@ impl<'a> Gram<'a> {
         let (correlations, table) = lattice.unpack(atoms, sums);
         (gram.table, gram.passes) = (Some((table, vec![0.0; atoms.size()])), 1);
         Ok((gram, Target { square, correlations }))
+    }
+
+    /// About how many products the passes would take for a net like this one, of `size` atoms.
+    pub fn reading(&self, rows: f64, size: f64) -> f64 {
+        rows * if self.table.is_some() { TABLE_ROW_WORK } else { size * self.passes as f64 }
     }
 
     /// Caches some columns, in one pass.

@@ -3,6 +3,7 @@
 //! Level `j` runs `j` steps of RGA(theta) from zero on its own net, and the level with the least
 //! penalised risk is chosen. Levels that share a net share one run.
 
+mod cost;
 mod gram;
 mod nets;
 pub mod run;
@@ -13,11 +14,12 @@ mod tuning;
 use serde::Deserialize;
 use serde_json::json;
 
+use self::cost::{Cost, likely_horizon};
 use self::gram::{Gram, Reader};
 use self::nets::{DEFAULT_ATOMS, Nets};
 use self::run::Run;
 use self::tune::Choice;
-use self::tuning::{CLEAR_GAIN, FEW_SLOPES, SAMPLE};
+use self::tuning::{CLEAR_GAIN, DENSE_LEVELS, FEW_SLOPES, FIRST_FORECAST, LEVEL_SPACING, SAMPLE};
 use crate::dictionary::kernel::net::Layout;
 use crate::dictionary::kernel::{Family, KernelSum, Spec};
 use crate::encode::Warp;
@@ -105,6 +107,7 @@ fn run_levels(
             false => last.min(((path.score(path.chosen) / penalty(1)) as usize).max(1)),
         };
     let (mut found, mut level) = (LevelPath::default(), 1);
+    let (mut next_forecast, mut nets_run, mut nets_in_all) = (FIRST_FORECAST, 0, None);
     while level <= horizon(&found.path) {
         let size = nets.size(level);
         if size > DEFAULT_ATOMS {
@@ -114,7 +117,10 @@ fn run_levels(
         let (mut gram, target) = Gram::new(reader, &atoms, horizon(&found.path))?;
         let (mut run, mut best) = (Run::new(&target, choice.budget, settings.theta), None);
         while level <= horizon(&found.path) && nets.size(level) == size {
-            context.report("levels", level, horizon(&found.path));
+            match nets_in_all {
+                Some(total) => context.report("nets", nets_run, total),
+                None => context.report("levels", level, horizon(&found.path)),
+            }
             while run.picks.len() < level {
                 context.check()?;
                 let column = gram.column(&run, horizon(&found.path))?;
@@ -126,7 +132,20 @@ fn run_levels(
             }
             level += 1;
         }
-        found.passes += gram.passes;
+        (found.passes, nets_run) = (found.passes + gram.passes, nets_run + 1);
+        if level >= next_forecast && settings.exponent.is_some() {
+            let likely = match settings.full_path || penalty(1) == 0.0 {
+                true => last,
+                false => last.min(likely_horizon(&found.path, penalty(1)) as usize),
+            };
+            let rows = reader.problem.extent()?.rows as f64;
+            let cost = Cost::new(nets, (level, likely), |size| gram.reading(rows, size));
+            if settings.max_level.is_none() {
+                cost.refuse_if_absurd()?;
+            }
+            nets_in_all = (cost.is_long() || nets_in_all.is_some()).then_some(nets_run + cost.nets);
+            next_forecast = 2 * level;
+        }
         if let Some(level) = best {
             let all = run.coefficients(level);
             let used: Vec<usize> = (0..all.len()).filter(|&atom| all[atom] != 0.0).collect();
@@ -185,6 +204,10 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let mut found = run_levels(&reader, (settings, &nets), &choice, (last, m))?;
     if found.path.stop == Stop::Complete && last < asked {
         found.path.stop = Stop::SizeLimit;
+    }
+
+    if !literal && !settings.full_path && settings.max_level.is_none() {
+        found.path.thin(DENSE_LEVELS, LEVEL_SPACING);
     }
 
     let scale = inputs.units.scale;

@@ -8,6 +8,23 @@ pub const SAMPLE: usize = 1 << 16;
 pub const FEW_SLOPES: usize = 16;
 pub const CLEAR_GAIN: f64 = 0.2;
 
+/// Unless the levels are stated, the path keeps this many in a row, and then one for each rise by this share.
+pub const DENSE_LEVELS: usize = 1024;
+pub const LEVEL_SPACING: f64 = 0.01;
+/// The cost is predicted from this level on, and again each time that the level doubles.
+pub const FIRST_FORECAST: usize = 32;
+
+// In `cost`.
+
+/// With this many nets ahead, a fit is announced from about ten seconds' work, and is refused from
+/// about an hour's unless `max_level` is stated.
+pub const MANY_NETS: usize = 500;
+pub const LONG_WORK: f64 = 2e10;
+pub const ABSURD_WORK: f64 = 1e13;
+pub const MOST_COUNTED: usize = 1 << 17;
+/// What a row costs in a pass that fills a grid's table, in products.
+pub const TABLE_ROW_WORK: f64 = 32.0;
+
 // In `gram`.
 
 /// A net of up to this many atoms gets its whole Gram matrix in the first pass. So does one of four

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
+use super::Trace;
 use super::pool::{is_worker, pool};
 use crate::{Error, Result};
 
@@ -42,6 +43,7 @@ pub struct Context<'a> {
     watcher: &'a Watcher,
     cancelled: AtomicBool,
     watch: Mutex<Watch>,
+    trace: Option<&'a Trace>,
 }
 
 impl<'a> Context<'a> {
@@ -56,6 +58,7 @@ impl<'a> Context<'a> {
             caller: thread::current().id(),
             watcher,
             cancelled: AtomicBool::new(false),
+            trace: None,
             watch: Mutex::new(Watch {
                 polled: Instant::now(),
                 news: None,
@@ -65,7 +68,12 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// For sizing buffers only: no result may depend on it.
+    /// Cuts the work up as for `threads` threads, but runs it all on this one, and records it.
+    pub fn traced(threads: usize, trace: &'a Trace) -> Self {
+        Self { trace: Some(trace), ..Self::new(threads) }
+    }
+
+    /// For sizing buffers and tasks only: no result may depend on it.
     pub fn threads(&self) -> usize {
         self.threads
     }
@@ -119,7 +127,7 @@ impl<'a> Context<'a> {
     /// Runs `work` inside the pool while the calling thread watches. Many short calls of
     /// [`Self::map`] are cheaper inside one `install`. Never read a `Source` from within it.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        if self.threads == 1 || !self.on_caller() {
+        if self.threads == 1 || self.trace.is_some() || !self.on_caller() {
             return work();
         }
         let (sender, receiver) = mpsc::channel();
@@ -147,6 +155,9 @@ impl<'a> Context<'a> {
         let checked = |item| self.check().and_then(|()| work(item));
         if self.threads == 1 || items.len() <= 1 {
             return items.into_iter().map(checked).collect();
+        }
+        if let Some(trace) = self.trace {
+            return trace.map(items, checked).into_iter().collect();
         }
         self.install(|| {
             let results: Vec<_> = items.into_par_iter().with_max_len(1).map(&checked).collect();

@@ -3,9 +3,11 @@
 mod context;
 mod pool;
 pub mod simd;
+mod trace;
 
 pub use context::{Context, Progress, Watcher};
 pub use pool::thread_count;
+pub use trace::{Mark, Trace};
 
 /// The seeded generator behind every random choice.
 pub type Random = rand_xoshiro::Xoshiro256PlusPlus;

@@ -70,6 +70,21 @@ impl Path {
         best
     }
 
+    /// Keeps the first `dense` points, then one each time that the size has grown by the share
+    /// `spacing`, and the chosen and the last.
+    pub fn thin(&mut self, dense: usize, spacing: f64) {
+        let (mut thinned, mut next) = (Self { stop: self.stop, ..Self::default() }, 0.0);
+        for (point, &size) in self.size.iter().enumerate() {
+            let chosen = point == self.chosen;
+            if point < dense || size as f64 >= next || chosen || point + 1 == self.size.len() {
+                thinned.record(size, self.risk[point], self.held_out_risk[point], chosen);
+                thinned.penalty[thinned.size.len() - 1] = self.penalty[point];
+                next = size as f64 * (1.0 + spacing);
+            }
+        }
+        *self = thinned;
+    }
+
     /// Converts from standardised `y` to `y` of standard deviation `scale`.
     pub fn rescale(&mut self, scale: f64) {
         let values = self.risk.iter_mut().chain(&mut self.held_out_risk).chain(&mut self.penalty);

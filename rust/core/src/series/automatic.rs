@@ -11,7 +11,7 @@ use super::spectral::Search;
 use super::split_fit::{Choice, Grower};
 use super::toeplitz::{Toeplitz, moments};
 use super::tuning::INDICATED_WIDTH;
-use super::tuning::{CLOSE, LEAST_SEARCHED, LONG_TERMS, MOST_SPARSE, USUAL_TERMS};
+use super::tuning::{CLOSE, LEAST_SEARCHED, LONG_TERMS, MOST_SPARSE, TERM_VARIANCE, USUAL_TERMS};
 use super::uneven::has_gaps;
 use super::{Axes, MOST_DENSE, MOST_SPECTRAL, Settings};
 use crate::Result;
@@ -23,7 +23,7 @@ use crate::problem::{Fit, Problem};
 use crate::sample::Sample;
 use crate::selection::{Path, Stop};
 use crate::table::Kind;
-use crate::validate::{HeldOut, Scorer};
+use crate::validate::{Difference, HeldOut, Scorer};
 
 struct Contest<'a> {
     problem: &'a Problem<'a>,
@@ -34,6 +34,8 @@ struct Contest<'a> {
     learned: [&'a Encoder; 2],
     resolutions: Vec<u32>,
     most_terms: usize,
+    /// Another model's predictions, which a series must come near to go on.
+    rival: Option<&'a HeldOut>,
 }
 
 impl Contest<'_> {
@@ -73,8 +75,17 @@ impl Contest<'_> {
         Ok(best.expect("the first axes are always tried"))
     }
 
-    /// The best of the sparse and linear candidates. `cheap` tells that a better one may follow.
-    fn small(&self, cheap: bool) -> Result<Candidate> {
+    /// Whether a series from `rows` rows would still trail the rival with its variance gone.
+    fn trails(&self, found: &Found, rows: usize) -> bool {
+        self.rival.is_some_and(|rival| {
+            let Difference { gain, error } = self.scorer.compare(&found.held_out, rival);
+            gain + TERM_VARIANCE * found.size() as f64 / rows as f64 + error < 0.0
+        })
+    }
+
+    /// The best of the sparse and linear candidates, unless it trails the rival. `cheap` tells that
+    /// a better one may follow.
+    fn small(&self, cheap: bool) -> Result<Option<Candidate>> {
         let sample = self.sample;
         let rows = sample.rows().min((sample.rows() / 16).max(LEAST_SEARCHED));
         let splits = Splits::new(self.scorer, rows);
@@ -89,6 +100,9 @@ impl Contest<'_> {
             rival: None,
         };
         let mut best = self.sparse(&splits, growth)?;
+        if self.trails(&best.found, rows) {
+            return Ok(None);
+        }
         // Where noise ended the growth, the rest of the sample can tell more terms apart.
         let noisy = matches!(best.found.path.stop, Stop::HeldOutRisk | Stop::Complete)
             && best.found.risk() > EXACT;
@@ -96,16 +110,19 @@ impl Contest<'_> {
             let growth = Growth { start: best.found.choices.first(), ..growth };
             best.found = self.grow(&best.axes, &Splits::new(self.scorer, sample.rows()), growth)?;
         }
+        if self.trails(&best.found, sample.rows()) {
+            return Ok(None);
+        }
         // With many rows for each feature, a sparse set finds any linear term that matters.
         let plenty = sample.rows() > LEAST_SEARCHED.max(200 * best.axes.each.len());
         if plenty || best.found.risk() < CLOSE {
-            return Ok(best);
+            return Ok(Some(best));
         }
         // The sparse risk is the least of many, so it must win by a margin, unless it is a constant.
         let errors = if best.found.size() == 1 { -1.0 } else { 2.0 };
         let holds =
             |linear: &Candidate| !self.beats(&best.found.held_out, &linear.found.held_out, errors);
-        Ok(self.linear()?.filter(holds).unwrap_or(best))
+        Ok(Some(self.linear()?.filter(holds).unwrap_or(best)))
     }
 
     /// Ridge regression on every feature, where that is a series that the settings allow.
@@ -190,7 +207,8 @@ fn with_indicators(problem: &Problem, warp: Warp) -> Result<Encoder> {
     Ok(encoder)
 }
 
-pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
+/// `None` if it soon trails a `rival`.
+pub fn fit(problem: &Problem, settings: &Settings, rival: Option<&HeldOut>) -> Result<Option<Fit>> {
     let (sample, scorer) = (problem.sample()?, problem.scorer()?);
     check_domain(&sample.columns, settings, problem.extent()?)?;
     let unwarped = &with_indicators(problem, Warp::Never)?;
@@ -199,15 +217,15 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     let stated = if let Some(Size::Terms(count)) = settings.size { Some(count) } else { None };
     let most_terms = settings.max_terms.into_iter().chain(stated).min().unwrap_or(usize::MAX);
     let resolutions = plain.resolutions(sample);
-    let contest = Contest { problem, settings, sample, scorer, learned, resolutions, most_terms };
+    let contest = Contest { problem, settings, sample, scorer, learned, resolutions, most_terms, rival };
 
     let plane = contest.plane();
-    let best = contest.small(plane.is_some())?;
+    let Some(best) = contest.small(plane.is_some())? else { return Ok(None) };
     let open = best.found.risk() >= CLOSE;
     let spectral = plane.filter(|_| open).map(|axes| contest.spectral(axes, &best.found));
     let solution = match spectral.transpose()?.flatten() {
         Some(solution) => solution,
         None => best.refit(problem, settings, most_terms)?,
     };
-    Ok(solution.into_fit(sample.units, None))
+    Ok(Some(solution.into_fit(sample.units, None)))
 }

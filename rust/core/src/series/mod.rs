@@ -30,6 +30,7 @@ pub use plan::Tally;
 use self::tuning::MOST_SPECTRAL;
 use crate::basis::{Family, IndexSet, Shape, Size};
 use crate::problem::{Fit, Problem};
+use crate::validate::HeldOut;
 use crate::{Result, ensure};
 
 /// The most terms that are solved for directly: their Gram matrix takes 134 MB.
@@ -114,6 +115,11 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
     if settings.is_stated() || settings.shape.is_some() {
         stated::fit(problem, settings)
     } else {
-        automatic::fit(problem, settings)
+        Ok(automatic::fit(problem, settings, None)?.expect("it has no rival to trail"))
     }
+}
+
+/// The automatic fit, unless its first search on some of the rows clearly trails `rival`.
+pub fn challenge(problem: &Problem, max_terms: Option<usize>, rival: &HeldOut) -> Result<Option<Fit>> {
+    automatic::fit(problem, &Settings { max_terms, ..Settings::default() }, Some(rival))
 }

@@ -14,6 +14,8 @@ pub const LEAST_SEARCHED: usize = 1 << 14;
 /// A sparse set that is still far from the target at this size seldom catches up with other models.
 pub const USUAL_TERMS: usize = 320;
 pub const MOST_SPARSE: usize = 1024;
+/// The held-out risk, as a share and over the rows, that a chosen term's variance costs.
+pub const TERM_VARIANCE: f64 = 1.5;
 /// A sparse series with fewer terms has found the form of its target, and carries it across gaps.
 pub const LONG_TERMS: usize = 32;
 
