@@ -52,14 +52,15 @@ impl Growth<'_> {
 
     /// Why growth ends at `atoms` atoms a member, if it does for another reason than the judge's.
     fn limit(&self, judge: &Judge, atoms: usize, members: usize) -> Option<Stop> {
-        let Plan { cheap_atoms, cap, limit, .. } = *self.plan;
-        let cost = ((atoms as f64 / cheap_atoms).powi(2) - 1.0) / 3.0;
-        let most = (cap as f64).min(2.0 * cheap_atoms) * members as f64;
+        let Plan { cheap_atoms, dear_atoms, cap, limit, .. } = *self.plan;
+        let size = atoms as f64 / dear_atoms;
+        let cost = size.max(size * size / 2.0);
+        let most = (cap as f64).min(2.0 * dear_atoms) * members as f64;
         if atoms >= cap {
             Some(limit)
         } else if self.settings.rival.is_some_and(|rival| out_of_reach(&judge.path, most, rival)) {
             Some(Stop::Rival)
-        } else if cost > 0.0 && judge.recent_gain() < cost * self.settings.tuning.dear_gain {
+        } else if atoms as f64 > cheap_atoms && judge.recent_gain() < cost * self.settings.tuning.dear_gain {
             Some(Stop::Effort)
         } else {
             None
@@ -87,7 +88,7 @@ impl Growth<'_> {
             if self.problem.is_whole() && !self.settings.quiet && least.is_finite() {
                 context.report_error(least.sqrt() * self.problem.sample()?.units.scale);
             }
-            context.report("atoms", size, size.max((1.5 * self.plan.cheap_atoms) as usize * count));
+            context.report("atoms", size, size.max((1.5 * self.plan.dear_atoms) as usize * count));
             let left = self.problem.time_left(limits);
             if left.is_finite() {
                 pace = (before - left) / blocks as f64;

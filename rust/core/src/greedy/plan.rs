@@ -17,6 +17,7 @@ const GROUPED_MEMBERS: [(usize, usize); 4] =
 const WIDE: (usize, usize) = (1024, 4);
 /// The cheap size is at least this multiple of the root of the rows.
 const CHEAP_ROOTS: f64 = 8.0;
+const DEAR_ATOMS: (f64, f64) = (1000.0, 4000.0);
 /// The members grow as this power of the effort. The rest of it goes into each one's size and polish.
 pub const EFFORT_IN_MEMBERS: f64 = 2.0 / 3.0;
 
@@ -25,6 +26,8 @@ pub struct Plan {
     pub folds: Vec<Option<usize>>,
     /// The atoms in a member up to which any real gain is worth a round.
     pub cheap_atoms: f64,
+    /// The atoms in a member at which a round must save `Tuning::dear_gain`.
+    pub dear_atoms: f64,
     /// The most atoms in a member.
     pub cap: usize,
     /// What sets the cap.
@@ -58,12 +61,12 @@ impl Plan {
         let fold = |k: usize| k % distinct * (folds.count() - 1) / (distinct - 1).max(1);
         let folds = (0..members).map(|k| (distinct > 0).then(|| fold(k))).collect();
 
-        let cheap =
-            settings.tuning.cheap_atoms.max(settings.tuning.cheap_roots * root) / members.min(usual) as f64;
-        let cheap_atoms = cheap * effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS));
+        let share = effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS)) / members.min(usual) as f64;
+        let cheap_atoms = share * settings.tuning.cheap_atoms;
+        let dear_atoms = share * (settings.tuning.cheap_roots * root).clamp(DEAR_ATOMS.0, DEAR_ATOMS.1);
         match room.map(|room| room / members) {
-            Some(cap) if cap < rows / 2 => Self { folds, cheap_atoms, cap, limit: Stop::MaxTerms },
-            _ => Self { folds, cheap_atoms, cap: rows / 2, limit: Stop::SizeLimit },
+            Some(cap) if cap < rows / 2 => Self { folds, cheap_atoms, dear_atoms, cap, limit: Stop::MaxTerms },
+            _ => Self { folds, cheap_atoms, dear_atoms, cap: rows / 2, limit: Stop::SizeLimit },
         }
     }
 }
