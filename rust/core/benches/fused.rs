@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use faer::Mat;
 use sievefit_core::dictionary::fused::{self, BLOCK};
-use sievefit_core::dictionary::{Atom, Axis, Family};
+use sievefit_core::dictionary::{Atom, Axis, Design, Family};
 use sievefit_core::vectorize;
 
 const COLUMNS: usize = 8;
@@ -24,7 +24,7 @@ fn report(title: &str, mut run: impl FnMut()) {
 fn main() {
     let double = Mat::from_fn(BLOCK, COLUMNS, |i, k| ((i * COLUMNS + k) as f64).sin());
     let single = fused::pad::<f32>(&double);
-    for family in [Family::Bump, Family::Tanh] {
+    for family in Family::ALL {
         let axis = |feature| Axis { feature, scale: 0.4, centre: 0.1 };
         let atom = Atom { family, axes: (0..COLUMNS as u32).map(axis).collect() };
         let (mut values, mut sums, mut gradient) =
@@ -45,6 +45,17 @@ fn main() {
             vectorize!(simd => for _ in 0..REPEATS {
                 fused::accumulate(simd, black_box(&atom), 0.5, &double, black_box(&mut sums));
             })
+        });
+    }
+
+    // A pass keeps a block of each atom between its two sweeps, which may not fit in the cache.
+    for count in [250, 1000, 4000] {
+        let axis = |feature| Axis { feature, scale: 0.4, centre: 0.1 };
+        let atoms = vec![Atom { family: Family::Bump, axes: (0..3).map(axis).collect() }; count];
+        let design = Design { linear: &single, first_slope: 0, z: &single, atoms: &atoms };
+        let (vector, mut sums) = (Mat::ones(design.size(), 1), vec![0.0; design.size()]);
+        report(&format!("a pass with {count} bumps in three features"), || {
+            (0..REPEATS / count).for_each(|_| design.round_trip(vector.as_ref(), |v| v, &mut sums))
         });
     }
 }

@@ -61,7 +61,11 @@ pub fn improve(problem: &Problem, limits: &Limits, mut smooth: Fit) -> Result<Fi
     let rmse = risk.sqrt() * sample.units.scale;
     if let Some(tried) = smooth.details["tried"].as_array_mut() {
         for each in tried.iter_mut() {
-            each["weight"] = json!(each["weight"].as_f64().map(|share| share * (1.0 - weight)));
+            let share = each["weight"].as_f64().unwrap_or(0.0);
+            each["weight"] = json!(share * (1.0 - weight));
+            if share > 0.0 && weight >= 1.0 - 1e-9 {
+                each["why"] = json!("the rough kernel takes its place");
+            }
         }
         tried.push(json!({ "solver": "rough", "rmse": rmse, "weight": weight, "why": why }));
     }

@@ -95,7 +95,7 @@ impl Finish<'_> {
             });
         }
 
-        refit(problem, features, &mut members, read as f64 * sample.weight_unit / all.weight, settings.tuning.refit_steps)?;
+        refit(problem, features, &mut members, read as f64 * sample.weight_unit / all.weight)?;
         let mut sums = self.average(members.iter().map(|member| &member.state));
         let room = settings
             .limits

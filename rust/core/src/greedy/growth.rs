@@ -51,7 +51,7 @@ impl Growth<'_> {
     }
 
     /// Why growth ends at `atoms` atoms a member, if it does for another reason than the judge's.
-    fn limit(&self, judge: &Judge, atoms: usize, members: usize) -> Option<Stop> {
+    fn limit(&self, judge: &Judge, atoms: usize, members: usize, partial: bool) -> Option<Stop> {
         let Plan { cheap_atoms, dear_atoms, cap, limit, .. } = *self.plan;
         let size = atoms as f64 / dear_atoms;
         let cost = size.max(size * size / 2.0);
@@ -60,7 +60,7 @@ impl Growth<'_> {
             Some(limit)
         } else if self.settings.rival.is_some_and(|rival| out_of_reach(&judge.path, most, rival)) {
             Some(Stop::Rival)
-        } else if atoms as f64 > cheap_atoms && judge.recent_gain() < cost * self.settings.tuning.dear_gain {
+        } else if atoms as f64 > cheap_atoms && judge.recent_gain(partial) < cost * self.settings.tuning.dear_gain {
             Some(Stop::Effort)
         } else {
             None
@@ -95,12 +95,11 @@ impl Growth<'_> {
             }
             if verdict.stop {
                 break if penalty.is_some() { Stop::Penalty } else { Stop::HeldOutRisk };
-            } else if let Some(limit) = self.limit(judge, atoms, count) {
+            } else if let Some(limit) = self.limit(judge, atoms, count, blocks < self.blocks) {
                 break limit;
             }
 
             batch = self.batch(atoms);
-            if !verdict.progress && blocks < self.blocks { batch = ((batch as f64 * tuning.pause) as usize).max(1); }
             let least = if verdict.progress { blocks } else { MORE_ROWS * blocks };
             blocks = ((atoms + batch) * tuning.rows_per_atom / BLOCK).max(least).min(self.blocks);
             if count > 2

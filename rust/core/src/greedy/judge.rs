@@ -7,7 +7,7 @@ use crate::dictionary::fused::BLOCK;
 use crate::objective::Loss;
 use crate::selection::{Path, size_penalty};
 use crate::table::pick_rows;
-use crate::validate::{HeldOut, Losses, Round, Scorer, Stopping, Verdict, joint_losses};
+use crate::validate::{Difference, HeldOut, Losses, Round, Scorer, Stopping, Verdict, joint_losses};
 
 /// The members at the size chosen.
 #[derive(Default)]
@@ -69,12 +69,12 @@ impl<'a> Judge<'a> {
         joint_losses(sample, objective, held_out, |rows| pick_rows(self.y, rows))
     }
 
-    /// The share of the held-out risk that each of the last two rounds saved.
-    pub fn recent_gain(&self) -> f64 {
-        match &self.rounds[..] {
-            [.., earlier, _, last] => 0.5 * last.gain_over(earlier).gain,
-            _ => 1.0,
-        }
+    /// The share of the held-out risk that each of the last two rounds saved. If more rows are there
+    /// to be read, they get the benefit of a standard error.
+    pub fn recent_gain(&self, partial: bool) -> f64 {
+        let [.., earlier, _, last] = &self.rounds[..] else { return 1.0 };
+        let Difference { gain, error } = last.gain_over(earlier);
+        0.5 * (gain + if partial { error } else { 0.0 })
     }
 
     /// Adds the training risks within a round to the path.

@@ -27,7 +27,9 @@ const RATE_CHANGES: (f64, f64) = (1.2, 0.4);
 /// Once its rate has fallen to this share, polishing has nothing left to give.
 const LEAST_RATE: f64 = 0.003;
 /// Beyond this many steps, a polish takes two for each block of rows.
-const MANY_STEPS: usize = 1500;
+const MANY_STEPS: f64 = 1500.0;
+/// Beyond this many, it takes one.
+const MOST_STEPS: f64 = 20_000.0;
 /// A Newton step that raises the loss is halved, at most this often.
 const HALVINGS: usize = 6;
 /// The most steps of the linear part before any atom, and the share of the loss that one must save.
@@ -55,6 +57,8 @@ pub struct State {
     slope_variances: Vec<f64>,
     /// The share of the usual rate that a polish takes.
     rate: f64,
+    /// The share of the training risk that the last round saved.
+    gain: f64,
 }
 
 pub struct Member<'a> {
@@ -98,6 +102,7 @@ impl<'a> Member<'a> {
             objective: target.objective,
             slope_variances: Vec::new(),
             rate: 1.0,
+            gain: 1.0,
         };
         let (view, hints, step_risks) = Default::default();
         let rows = Cow::Borrowed(shared.rows);
@@ -219,10 +224,15 @@ impl<'a> Member<'a> {
     /// A polish on `rows`, which are this share of all that the model is fitted to.
     pub fn polisher<'b>(&'b self, rows: &'b [RowBlock], target: &'b Target, share: f64) -> Polish<'b> {
         let Shared { features, tuning, .. } = self.shared;
-        let steps = ((tuning.epochs * rows.len() as f64) as usize).min(MANY_STEPS + (tuning.long_epochs * rows.len() as f64) as usize);
+        let blocks = rows.len() as f64 / share;
+        let long = (MANY_STEPS + 2.0 * blocks).min(MOST_STEPS.max(blocks));
+        let steps = (share * (tuning.epochs * blocks).min(long)) as usize;
         // A closer fit is more easily disturbed.
         let unexplained = (self.view.risk() / self.first_risk).clamp(1e-13, 1.0);
         let rate = (self.state.rate * tuning.polish_rate * unexplained.powf(0.25)) as f32;
+        // Many steps that follow mostly noise wander, unless they are short.
+        let calm = tuning.calm_steps * (self.state.gain / tuning.calm_gain).max(1.0);
+        let rate = rate * (calm * share / steps as f64).min(1.0).cbrt() as f32;
         // The more features there are, the better the best of them fits the noise.
         let choices = (features.warped.width() as f64 / 12.0).clamp(1.0, 8.0);
         Polish {
@@ -250,7 +260,6 @@ impl<'a> Member<'a> {
         }
         let (ridges, random) = (self.ridges(), &mut random(self.random.random(), 0));
         let mut polish = self.polisher(self.rows(), &self.target, 1.0);
-        polish.rate *= (self.shared.tuning.calm_steps / polish.steps as f64).min(1.0).sqrt() as f32;
         polish.steps *= length;
         let mut draft = self.state.draft.clone();
         polish.run(self.shared.context, &mut draft, random)?;
@@ -311,7 +320,7 @@ impl<'a> Member<'a> {
     pub fn grow(&mut self, blocks: usize, batch: usize, least_gain: f64) -> Result<()> {
         let Shared { context, features, tuning, .. } = self.shared;
         self.read(blocks)?;
-        let (usable, ridges) = (self.usable(), self.ridges());
+        let (usable, ridges, before) = (self.usable(), self.ridges(), self.view.loss);
         let mut hints = std::mem::take(&mut self.hints);
         hints.retain(|hint| hint.atom.axes.iter().all(|axis| usable[axis.feature as usize]));
         let (rows, view, draft) = (&self.rows[..blocks], &self.view, &self.state.draft);
@@ -335,6 +344,7 @@ impl<'a> Member<'a> {
             self.step(tuning.refitted_atoms, Intake { pool, most: batch, least_gain })?.risks;
         self.polish(1)?;
         self.state.draft.prune();
+        self.state.gain = 1.0 - self.view.loss / before.max(1e-300);
         self.update_priors();
         if self.select(&ridges).is_wide() {
             self.step(0, Intake::default())?;

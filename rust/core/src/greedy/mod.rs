@@ -93,7 +93,7 @@ fn grow_and_finish(
     let rows = &rows::encode(context, sample.x.as_ref(), features, (&features.linear, &features.warped))?;
     let shared = Shared { context, features, rows, tuning: &settings.tuning };
     let slopes = y.ncols() * (features.linear.width() + features.categories.each.len());
-    let (mut plan, scorer) = (Plan::new(sample, settings, slopes), problem.scorer()?);
+    let (mut plan, scorer) = (Plan::new(sample, settings, slopes, problem.unsampled()?), problem.scorer()?);
     let (low, high) = problem.extent()?.y_range();
     if features.width() == 0 || low == high {
         plan.cap = 0;
@@ -108,7 +108,7 @@ fn grow_and_finish(
         Member::new(&shared, fold, target, (problem.task.seed, k))
     };
     let mut members: Vec<Member> = plan.folds.iter().enumerate().map(member).collect();
-    let stopping = Stopping::new(Rule { costly_size: settings.tuning.costly_size, setback: settings.tuning.setback, ..Rule::default() }, sample.effective_rows(), problem.unsampled()?);
+    let stopping = Stopping::new(Rule::default(), sample.effective_rows(), problem.unsampled()?);
     let penalty = settings.penalty.map(|a| a / sample.units.scale / sample.units.scale);
     let mut judge = Judge::new(scorer, y, stopping, penalty);
     let growth = Growth { problem, settings, plan: &plan, blocks: rows.len(), slopes };

@@ -9,7 +9,7 @@ use super::rows::RowBlock;
 use super::view::View;
 use crate::dictionary::fused::BLOCK;
 use crate::dictionary::{Atom, Design};
-use crate::linalg::add_gram;
+use crate::linalg::add_outer;
 use crate::runtime::simd::{Real, Simd, add_scaled, dot_with};
 use crate::runtime::{Context, blocks};
 use crate::{Result, vectorize};
@@ -80,7 +80,8 @@ impl Normal<'_> {
                 self.context.check()?;
                 vectorize!(simd => self.read(simd, b, &mut right, &mut scaled));
                 if b < gram_blocks {
-                    add_gram(gram.as_mut(), T::of(1.0), scaled.get(..self.rows[b].rows(), ..));
+                    let rows = scaled.get(..self.rows[b].rows(), ..).transpose();
+                    add_outer(self.context, gram.as_mut(), T::of(1.0), rows)?;
                 }
             }
             Ok((gram, right))

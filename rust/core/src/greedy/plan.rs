@@ -15,8 +15,7 @@ const GROUPED_MEMBERS: [(usize, usize); 4] =
     [(600, 20), (SHARED_FOLD_ROWS, 10), (50_000, 6), (usize::MAX, 4)];
 /// A table with more features than this affords only so many members.
 const WIDE: (usize, usize) = (1024, 4);
-/// The cheap size is at least this multiple of the root of the rows.
-const CHEAP_ROOTS: f64 = 8.0;
+/// The least and the greatest size of all members at which a round is dear.
 const DEAR_ATOMS: (f64, f64) = (1000.0, 4000.0);
 /// The members grow as this power of the effort. The rest of it goes into each one's size and polish.
 pub const EFFORT_IN_MEMBERS: f64 = 2.0 / 3.0;
@@ -35,13 +34,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// For a model whose linear part has `slopes` terms.
-    pub fn new(sample: &Sample, settings: &Settings, slopes: usize) -> Self {
+    /// For a model whose linear part has `slopes` terms. The share `unsampled` of all rows is not in the
+    /// sample, and will make use of atoms that the sample cannot.
+    pub fn new(sample: &Sample, settings: &Settings, slopes: usize, unsampled: f64) -> Self {
         let (rows, root, folds) = (sample.rows(), (sample.rows() as f64).sqrt(), &sample.folds);
         let independent = folds.is_random();
         let table = if independent { MEMBERS } else { GROUPED_MEMBERS };
         let usual = table.iter().find(|(below, _)| rows < *below).map_or(2, |entry| entry.1);
-        let usual = if usual == 2 { settings.tuning.large_members } else { usual };
         let usual = if slopes > WIDE.0 { usual.min(WIDE.1) } else { usual };
         let effort = settings.limits.effort;
         let wanted = ((usual as f64 * effort.powf(EFFORT_IN_MEMBERS)).round() as usize).max(1);
@@ -62,8 +61,8 @@ impl Plan {
         let folds = (0..members).map(|k| (distinct > 0).then(|| fold(k))).collect();
 
         let share = effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS)) / members.min(usual) as f64;
-        let cheap_atoms = share * settings.tuning.cheap_atoms;
-        let dear_atoms = share * (settings.tuning.cheap_roots * root).clamp(DEAR_ATOMS.0, DEAR_ATOMS.1);
+        let cheap_atoms = share * settings.tuning.cheap_atoms * (1.0 + unsampled);
+        let dear_atoms = share * (settings.tuning.dear_roots * root).clamp(DEAR_ATOMS.0, DEAR_ATOMS.1) / (1.0 + unsampled);
         match room.map(|room| room / members) {
             Some(cap) if cap < rows / 2 => Self { folds, cheap_atoms, dear_atoms, cap, limit: Stop::MaxTerms },
             _ => Self { folds, cheap_atoms, dear_atoms, cap: rows / 2, limit: Stop::SizeLimit },

@@ -74,9 +74,7 @@ pub fn refit(
     features: &Features,
     members: &mut [Solved],
     share: f64,
-    steps: usize,
 ) -> Result<()> {
-    if steps == 0 { return Ok(()); }
     // All members are solved as one block-diagonal system, so that they share the passes.
     let terms: Vec<Vec<usize>> =
         members.iter().map(|m| (0..m.state.draft.terms()).collect()).collect();
@@ -110,10 +108,10 @@ pub fn refit(
         solved.map(|value| value * share).collect()
     };
     // Noise alone leaves a sum of squares of one variance for each coefficient: stop well below it.
-    // The last hundredth of the gain does not repay a pass either.
+    // The last thirtieth of the gain does not repay a pass either.
     let noise = 0.3 * members[0].dispersion * right.len() as f64;
-    let tolerance = noise.max(0.01 * dot(&right, &precondition(&right)));
-    let convergence = Convergence { steps, tolerance };
+    let tolerance = noise.max(0.03 * dot(&right, &precondition(&right)));
+    let convergence = Convergence { steps: STEPS, tolerance };
     let change = conjugate_gradients(&right, convergence, |v| pass(Some(v)), precondition)?;
     for ((member, terms), own) in members.iter_mut().zip(&terms).zip(stretches) {
         member.state.draft.shift(terms, &change[own]);

@@ -28,7 +28,6 @@ const HEAVIEST: f64 = 64.0;
 pub struct Reshape<'a> {
     problem: &'a Problem<'a>,
     features: &'a Features,
-    settings: &'a Settings,
     draws: Vec<RangeInclusive<u64>>,
 }
 
@@ -38,20 +37,20 @@ impl<'a> Reshape<'a> {
     pub fn plan(
         problem: &'a Problem,
         features: &'a Features,
-        settings: &'a Settings,
+        settings: &Settings,
         affordable: f64,
     ) -> Result<Option<Self>> {
         let sample = problem.sample()?;
         let samples = u64::MAX as f64 / sample.reach as f64;
         let in_time = affordable / COST * BLOCK as f64 / sample.rows() as f64;
         let drawn = samples.min(in_time).min((MOST_DRAWS as f64 * settings.limits.effort).max(2.0));
-        if sample.complete || drawn < samples.min(2.0) || settings.tuning.reshape_rate == 0.0 {
+        if sample.complete || drawn < samples.min(2.0) {
             return Ok(None);
         }
         let count = drawn.ceil() as u64;
         let width = (drawn / samples * u64::MAX as f64) as u64 / count;
         let draws = (0..count).map(|k| k * width..=(k + 1) * width - 1).collect();
-        Ok(Some(Self { problem, features, settings, draws }))
+        Ok(Some(Self { problem, features, draws }))
     }
 
     fn loss(&self, draft: &Draft, rows: &[RowBlock], target: &Target) -> Result<f64> {
@@ -60,7 +59,7 @@ impl<'a> Reshape<'a> {
 
     /// Returns whether it helped. If not, the members are as they were.
     pub fn run(&self, members: &mut [Member]) -> Result<bool> {
-        let Self { problem, features, settings, draws } = self;
+        let Self { problem, features, draws } = self;
         let (context, sample, loss) = (problem.context, problem.sample()?, problem.task.loss);
         if !members.iter().any(Member::is_polishable) {
             return Ok(false);
@@ -89,9 +88,7 @@ impl<'a> Reshape<'a> {
                 };
                 let (all, count) = (target(0), draws.len() as f32);
                 let mut polish = member.polisher(trained, &all, 1.0 / f64::from(count));
-                polish.steps = (polish.steps / draws.len()).max((settings.tuning.reshape_epochs * trained.len() as f64) as usize);
                 polish.course = k as f32 / count..(k + 1) as f32 / count;
-                polish.rate *= settings.tuning.reshape_rate;
                 let stream = (k * members.len() + number) as u64;
                 context.install(|| polish.run(context, draft, &mut random(!problem.task.seed, stream)))?;
                 let rest = &target(weights.len().min(trained.len() * BLOCK));

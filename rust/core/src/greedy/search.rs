@@ -17,7 +17,7 @@ use crate::runtime::{Context, Random, random};
 
 /// A step of a climb reads this many blocks, one more for every so many atoms, and at most this many.
 const FIRST_SPAN: usize = 8;
-const ATOMS_PER_BLOCK: usize = 8;
+const ATOMS_PER_BLOCK: usize = 16;
 const WIDEST_SPAN: usize = 192;
 /// The windows' worth of rows that rank the climbed candidates.
 const JUDGING_SPANS: usize = 6;
@@ -38,7 +38,7 @@ pub struct Search<'a> {
 impl Search<'_> {
     /// The blocks in a window: more as the detail left to find gets finer.
     fn span(&self) -> usize {
-        (FIRST_SPAN + self.parents.len() / self.tuning.span_atoms).min(WIDEST_SPAN).min(self.rows.len())
+        (FIRST_SPAN + self.parents.len() / ATOMS_PER_BLOCK).min(WIDEST_SPAN).min(self.rows.len())
     }
 
     fn window(&self, start: usize, length: usize) -> Vec<usize> {
@@ -97,9 +97,9 @@ impl Search<'_> {
         let window = |spans: usize| self.window(start + tuning.climb_steps * span, spans * span);
         let kept = (tuning.kept * batch as f64) as usize + tuning.spare;
         let survivors = ((tuning.survivors * pool.len() as f64) as usize).max(kept);
-        let (pool, middle) = (pool.into_iter().map(Climber::from).collect(), tuning.cull_after);
-        let pool = self.race(pool, (&windows, 0..middle), &window(1), survivors)?;
-        let pool = self.race(pool, (&windows, middle..windows.len()), &window(tuning.judging_spans), kept)?;
+        let pool = pool.into_iter().map(Climber::from).collect();
+        let pool = self.race(pool, (&windows, 0..1), &window(1), survivors)?;
+        let pool = self.race(pool, (&windows, 1..windows.len()), &window(JUDGING_SPANS), kept)?;
         Ok(pool.into_iter().map(|climber| climber.atom).collect())
     }
 

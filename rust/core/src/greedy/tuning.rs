@@ -17,7 +17,8 @@ pub struct Tuning {
     /// Up to this many atoms in all members, any real gain is worth a round. Beyond it the gain
     /// must grow with the round's cost.
     pub cheap_atoms: f64,
-    /// The share of the held-out risk that a round must save at twice that size.
+    /// At this multiple of the root of the rows, a round must save this share of the held-out risk.
+    pub dear_roots: f64,
     pub dear_gain: f64,
 
     /// Candidates drawn, and candidates kept, for each atom that a round adds.
@@ -39,6 +40,8 @@ pub struct Tuning {
     /// The gradient steps of a candidate, and the first one's length in natural units.
     pub climb_steps: usize,
     pub climb_rate: f32,
+    /// The share of the candidates that go on after the first step.
+    pub survivors: f64,
 
     /// One over the prior variance of an atom's coefficient, for a signal of variance one.
     pub shrinkage: f64,
@@ -48,22 +51,12 @@ pub struct Tuning {
     /// A polish reads the rows this many times, or fewer if they are very many.
     pub epochs: f64,
     pub least_steps: usize,
-    pub long_epochs: f64,
-    pub reshape_rate: f32,
-    pub reshape_epochs: f64,
-    pub refit_steps: usize,
-    pub cheap_roots: f64,
-    pub large_members: usize,
-    pub pause: f64,
-    pub calm_steps: f64,
- pub cull_after: usize,
- pub survivors: f64,
- pub costly_size: usize,
- pub setback: f64,
- pub judging_spans: usize,
-    pub span_atoms: usize,
     /// The polish's greatest step when nothing is explained yet, in natural units.
     pub polish_rate: f64,
+    /// A polish of more steps takes shorter ones. The count grows with the share of the training risk
+    /// that the last round saved, beyond this one.
+    pub calm_steps: f64,
+    pub calm_gain: f64,
     /// Coefficients start at their least-squares values, and so move more slowly than atoms.
     pub coefficient_rate: f32,
     /// The penalty on narrow atoms, in noise variances.
@@ -87,6 +80,7 @@ impl Default for Tuning {
             rows_per_atom: 128,
             first_rows: 8192,
             cheap_atoms: 500.0,
+            dear_roots: 8.0,
             dear_gain: 0.015,
             drawn: 8.0,
             kept: 2.0,
@@ -98,12 +92,14 @@ impl Default for Tuning {
             sparse_share: 0.6,
             climb_steps: 5,
             climb_rate: 0.35,
+            survivors: 0.4,
             shrinkage: 32.0,
             refitted_atoms: 400,
             epochs: 6.0,
             least_steps: 30,
- long_epochs: 2.0, reshape_rate: 0.12, reshape_epochs: 1.0, refit_steps: 0, cheap_roots: 8.0, large_members: 2, pause: 1.0, calm_steps: 1e9, cull_after: 1, survivors: 0.4, costly_size: 100, setback: 0.0, judging_spans: 6, span_atoms: 16,
             polish_rate: 0.07,
+            calm_steps: 100.0,
+            calm_gain: 0.015,
             coefficient_rate: 0.4,
             smoothing: 0.7,
             linked_smoothing: 0.6,

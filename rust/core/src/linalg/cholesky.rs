@@ -42,12 +42,20 @@ impl Cholesky {
     /// Factors `gram + diag(ridge)`. Where rounding leaves that indefinite, the diagonal is
     /// raised by the least share that cures it.
     pub fn ridged(gram: MatRef<f64>, ridge: impl Fn(usize) -> f64) -> crate::Result<Self> {
+        Self::ridged_by(gram, ridge, |lower| Ok(Self::new(lower)))
+    }
+
+    pub(super) fn ridged_by(
+        gram: MatRef<f64>,
+        ridge: impl Fn(usize) -> f64,
+        factor: impl Fn(Mat<f64>) -> crate::Result<Option<Self>>,
+    ) -> crate::Result<Self> {
         let attempt = |share: f64| {
             let mut lower = gram.to_owned();
             for j in 0..lower.nrows() {
                 lower[(j, j)] = lower[(j, j)] * (1.0 + share) + ridge(j);
             }
-            Ok(Self::new(lower))
+            factor(lower)
         };
         with_jitter(0.0..=1.0, attempt)?
             .ok_or_else(|| crate::Error::Invalid("a Gram matrix is not positive definite".into()))

@@ -3,6 +3,7 @@
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
 use faer::reborrow::{IntoConst, ReborrowMut};
+use faer::traits::RealField;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 use super::{Cholesky, add_gram, add_product};
@@ -12,7 +13,7 @@ use crate::runtime::Context;
 const PANEL: usize = 128;
 
 /// Cuts a matrix into groups of columns, each with the number of its first.
-pub fn panels(mut rest: MatMut<'_, f64>) -> Vec<(usize, MatMut<'_, f64>)> {
+pub fn panels<T>(mut rest: MatMut<'_, T>) -> Vec<(usize, MatMut<'_, T>)> {
     let mut panels = Vec::new();
     while rest.ncols() > 0 {
         let width = rest.ncols().min(PANEL);
@@ -24,13 +25,13 @@ pub fn panels(mut rest: MatMut<'_, f64>) -> Vec<(usize, MatMut<'_, f64>)> {
 }
 
 /// Adds `factor * vectors * vectors'` to the lower triangle of `gram`.
-pub fn add_outer(
+pub fn add_outer<T: RealField + Copy>(
     context: &Context,
-    gram: MatMut<f64>,
-    factor: f64,
-    vectors: MatRef<f64>,
+    gram: MatMut<T>,
+    factor: T,
+    vectors: MatRef<T>,
 ) -> Result<()> {
-    let task = |(start, panel): (usize, MatMut<f64>)| {
+    let task = |(start, panel): (usize, MatMut<T>)| {
         let width = panel.ncols();
         let (square, below) = panel.get_mut(start.., ..).split_at_row_mut(width);
         let own = vectors.subrows(start, width).transpose();
@@ -77,6 +78,11 @@ impl Cholesky {
             add_outer(context, rest, -1.0, below.into_const())?;
         }
         Ok(Some(Self { lower }))
+    }
+
+    /// As [`Self::ridged`], for a large matrix.
+    pub fn ridged_tiled(context: &Context, gram: MatRef<f64>, ridge: impl Fn(usize) -> f64) -> Result<Self> {
+        Self::ridged_by(gram, ridge, |lower| Self::tiled(context, lower))
     }
 
     /// `inv(L)`, with zeros above the diagonal.

@@ -5,7 +5,9 @@
 
 use faer::{Mat, MatRef};
 
-use crate::linalg::{Cholesky, add_gram, add_product, column_mut};
+use crate::Result;
+use crate::linalg::{Cholesky, add_outer, add_product, column_mut, panels};
+use crate::runtime::Context;
 
 pub struct Forward {
     factor: Cholesky,
@@ -30,25 +32,29 @@ impl Forward {
     /// correlations with each target in turn. `factor` belongs to the old terms, ridge included;
     /// candidate `j` gets `ridge(j)`.
     pub fn new(
+        context: &Context,
         factor: Cholesky,
         gram: MatRef<f64>,
         right: &[f64],
         ridge: impl Fn(usize) -> f64,
-    ) -> Self {
+    ) -> Result<Self> {
         let (old, pool) = (factor.size(), gram.nrows() - factor.size());
         let right = MatRef::from_column_major_slice(right, old + pool, right.len() / (old + pool));
         let mut projections = right.get(..old, ..).to_owned();
         factor.forward_in_place(projections.as_mut());
         let mut cross = gram.get(old.., ..old).transpose().to_owned();
-        factor.forward_in_place(cross.as_mut());
+        context.map(panels(cross.as_mut()), |(_, panel)| {
+            factor.forward_in_place(panel);
+            Ok(())
+        })?;
         let mut schur = gram.get(old.., old..).to_owned();
         let floors = (0..pool).map(|j| 1e-11 * schur[(j, j)] + 0.5 * ridge(j)).collect();
-        add_gram(schur.as_mut(), -1.0, cross.as_ref());
+        add_outer(context, schur.as_mut(), -1.0, cross.transpose())?;
         let mut inner = right.get(old.., ..).to_owned();
         add_product(inner.as_mut(), -1.0, cross.transpose(), projections.as_ref());
         let norms = (0..pool).map(|j| schur[(j, j)] + ridge(j)).collect();
         let below = Mat::zeros(pool, 0);
-        Self { factor, projections, cross, schur, below, inner, norms, floors, chosen: Vec::new() }
+        Ok(Self { factor, projections, cross, schur, below, inner, norms, floors, chosen: Vec::new() })
     }
 
     /// The best candidate that is left, and how far it would lower the sum of squares.
@@ -135,7 +141,7 @@ mod tests {
         let explained = |terms: &[usize]| dot(&refit(terms), &pick(&right, terms));
 
         let mut terms = vec![0, 1];
-        let mut forward = Forward::new(factor(&terms), gram.as_ref(), &right, |_| 0.3);
+        let mut forward = Forward::new(&Context::new(1), factor(&terms), gram.as_ref(), &right, |_| 0.3).unwrap();
         for _ in 0..5 {
             let gains = (2..12).filter(|j| !terms.contains(j));
             let gains =

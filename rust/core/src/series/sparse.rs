@@ -74,7 +74,7 @@ impl Growth<'_> {
             patience: PATIENCE - usize::from(self.start.is_some()),
             costly_size: usize::MAX,
             least_size: 0.0,
-            ..Rule::default()
+            setback: 1,
         };
         let rows = splits.rows as f64;
         let mut stopping = Stopping::new(rule, rows, (1.0 - rows / self.all_rows).max(0.0));

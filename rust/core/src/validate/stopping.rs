@@ -18,8 +18,8 @@ pub struct Rule {
     /// Rounds without progress before growth stops; one fewer above `costly_size`.
     pub patience: usize,
     pub costly_size: usize,
-    /// A round without progress counts twice if it is worse than the best by so many standard errors.
-    pub setback: f64,
+    /// What a round without progress counts as, if it is worse than the best.
+    pub setback: usize,
     /// Growth goes on to this multiple of the root of the rows: early rounds may show no gain.
     pub least_size: f64,
 }
@@ -34,7 +34,7 @@ impl Default for Rule {
             variance: 3.0,
             patience: 3,
             costly_size: 100,
-            setback: f64::INFINITY,
+            setback: 2,
             least_size: 0.25,
         }
     }
@@ -98,7 +98,8 @@ impl Stopping {
         let better = change.gain + credit > chance.max(rule.acceptance * worth);
         let progress = change.gain > worth;
 
-        self.stale = if progress { 0 } else { self.stale + usize::from(!round.partial) * (1 + usize::from(change.gain + credit < -rule.setback * change.error)) };
+        let count = if change.gain + credit < 0.0 { rule.setback } else { 1 };
+        self.stale = if progress { 0 } else { self.stale + count * usize::from(!round.partial) };
         if better {
             (self.best, self.grown) = (Some(round), true);
         }
