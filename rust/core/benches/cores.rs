@@ -36,7 +36,8 @@ fn strands(start: Instant, marks: &[(Mark, Instant)], end: Instant) -> Vec<Stran
     let mut open: Vec<(usize, Vec<usize>)> = Vec::new();
     for &(mark, time) in marks {
         let (current, next) = (strands.len() - 1, strands.len());
-        strands[current].nanoseconds += (time - std::mem::replace(&mut last, time)).as_nanos() as u64;
+        strands[current].nanoseconds +=
+            (time - std::mem::replace(&mut last, time)).as_nanos() as u64;
         if mark == Mark::Fork {
             open.push((current, Vec::new()));
         }
@@ -86,7 +87,10 @@ fn table(rows: usize) -> (Mat<f64>, Mat<f64>) {
     let y = Mat::from_fn(rows, 1, |i, _| {
         let x = x.row(i);
         let ridge = (6.0 * (x[0] * x[1] + x[2] * x[3] - x[7])).sin();
-        ridge + 3.0 * (x[4] - x[5]).abs() + x[0] * f64::from(x[6] > 0.6) + random.random_range(-0.3..0.3)
+        ridge
+            + 3.0 * (x[4] - x[5]).abs()
+            + x[0] * f64::from(x[6] > 0.6)
+            + random.random_range(-0.3..0.3)
     });
     (x, y)
 }

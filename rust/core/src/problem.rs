@@ -148,8 +148,7 @@ impl<'a> Problem<'a> {
         let needs_folds = summand.as_ref().is_some_and(|summand| summand.additive().needs_folds());
         let folding = if needs_folds { Some(self.sample()?.folding.clone()) } else { None };
         let survey = capacity.or(self.extent.get().is_none().then_some(0));
-        let mut pass =
-            Pass { survey, summand, folding, ..Pass::idle(&self.task.schema) };
+        let mut pass = Pass { survey, summand, folding, ..Pass::idle(&self.task.schema) };
         let sums = match self.source.filter(|_| !self.sample.get().is_some_and(|s| s.complete)) {
             Some(source) => source.reduce(self.context, &pass)?,
             None => self.sample()?.as_batch(|batch, folding| {

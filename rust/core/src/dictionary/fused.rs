@@ -127,7 +127,8 @@ pub fn add_multiple<S: Simd>(simd: S, sum: &mut [f32], factor: f32, values: &[f3
 #[inline(always)]
 pub fn chain<T: Real, S: Simd>(simd: S, family: Family, factors: &[T], values: &mut [T]) {
     let lanes = Vector::<T, S>::LEN;
-    for (values, factors) in paired(values[..factors.len()].chunks_exact_mut(lanes), factors, lanes) {
+    for (values, factors) in paired(values[..factors.len()].chunks_exact_mut(lanes), factors, lanes)
+    {
         let slope = family.slope::<T, S>(simd, load(simd, values, 0));
         store::<T, S>(slope * load(simd, factors, 0), values, 0);
     }

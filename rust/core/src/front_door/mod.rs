@@ -38,13 +38,15 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     let rival = fits.iter().map(|(_, fit)| scorer.risk(&fit.held_out)).reduce(f64::min);
     let (settings, mut stacked) =
         (greedy::Settings { limits: *limits, rival, ..Default::default() }, None);
-    let last = greedy::fit_if(problem, &settings, &mut |grown| {
+    let last = greedy::fit_weighed(problem, &settings, &mut |grown| {
         if turn == Some(Turn::Later) {
-            fits.extend(series::challenge(problem, max_terms, &grown.held_out)?.map(|fit| ("series", fit)));
+            fits.extend(
+                series::challenge(problem, max_terms, &grown.held_out)?.map(|fit| ("series", fit)),
+            );
         }
         let all = Vec::from_iter(fits.iter().map(|(_, fit)| fit).chain([grown]));
         let found = stacked.insert(stack(&scorer, &all, max_terms.unwrap_or(usize::MAX)));
-        Ok(found.weights[fits.len()] > 0.0)
+        Ok(found.weights[fits.len()])
     })?;
     let Stack { weights, risks } = stacked.expect("the greedy solver asks once");
 

@@ -57,7 +57,14 @@ impl<'a> Probes<'a> {
         let fits = problem.context.map([true, false], one)?;
         let risks = stack(&probe.scorer()?, &[&fits[0], &fits[1]], usize::MAX).risks;
         let seconds = left - problem.time_left(limits);
-        Ok(Some(Self { problem, limits, rows, seconds, series_risk: risks[0], greedy_risk: risks[1] }))
+        Ok(Some(Self {
+            problem,
+            limits,
+            rows,
+            seconds,
+            series_risk: risks[0],
+            greedy_risk: risks[1],
+        }))
     }
 
     /// Neither other solver can stop part way, so each needs room for a multiple of the probes.
@@ -76,7 +83,8 @@ impl<'a> Probes<'a> {
         let numeric = sample.columns.iter().all(|column| column.kind != Kind::Category);
         let mut inputs = problem.encoder(Warp::Linear)?.inputs.iter();
         let cyclic = inputs.any(|input| matches!(input.transform, Transform::Cycle(_)));
-        let plane = numeric && !cyclic && sample.columns.len() <= 2 && self.cap() >= sample.rows() / 16;
+        let plane =
+            numeric && !cyclic && sample.columns.len() <= 2 && self.cap() >= sample.rows() / 16;
         let share = self.series_risk / self.greedy_risk;
         let turn = if plane || share <= SERIES_LEAD {
             Turn::First
@@ -91,6 +99,8 @@ impl<'a> Probes<'a> {
 
     pub fn affords_ridge(&self) -> Result<bool> {
         let (rows, columns) = self.problem.sample()?.x.shape();
-        Ok(rows <= RIDGE_ROWS.min(self.cap()) && rows * columns <= RIDGE_VALUES && self.affords(30.0))
+        Ok(rows <= RIDGE_ROWS.min(self.cap())
+            && rows * columns <= RIDGE_VALUES
+            && self.affords(30.0))
     }
 }

@@ -72,7 +72,14 @@ mod tests {
         let (x, columns) = (Matrix::Double(x.as_ref()), vec![Column::new("x", Kind::Number)]);
         let schema = Schema { columns, target: "y".into(), missing: true };
         let bound = Bound::Range(f64::MIN, f64::MAX);
-        let task = Task { schema, split: Split::Random, bound, loss: Default::default(), seed: 0, memory: 1 << 30 };
+        let task = Task {
+            schema,
+            split: Split::Random,
+            bound,
+            loss: Default::default(),
+            seed: 0,
+            memory: 1 << 30,
+        };
         let (context, batch) = (Context::new(1), Batch { x, y: x, weights: None, keys: None });
         let problem = Problem::new(&context, &task, &batch);
         let sample = problem.sample().unwrap();

@@ -129,7 +129,13 @@ impl Climb<'_> {
     }
 
     /// Takes some of the steps of falling length, with momentum, each on its window of blocks.
-    pub fn run(&self, climber: &mut Climber, windows: &[Vec<usize>], steps: Range<usize>, rate: f32) {
+    pub fn run(
+        &self,
+        climber: &mut Climber,
+        windows: &[Vec<usize>],
+        steps: Range<usize>,
+        rate: f32,
+    ) {
         let Climber { atom, velocity, .. } = climber;
         let mut values = vec![0.0; windows.first().map_or(0, Vec::len) * BLOCK];
         let mut gradient = velocity.clone();

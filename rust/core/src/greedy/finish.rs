@@ -1,6 +1,7 @@
 //! From the size chosen to the model: the held-out rows come back, and then all the others.
 
 use super::average::average;
+use super::distil::distil;
 use super::features::Features;
 use super::judge::Best;
 use super::member::{Member, State};
@@ -19,6 +20,8 @@ const LARGE_MEMBER: usize = 1500;
 const CAPPED_POLISH: usize = 8;
 /// The passes over all rows cost about this share of a round on as many.
 const PASSES_SHARE: f64 = 1.0 / 3.0;
+/// A sum of less weight is distilled no more coarsely.
+const LEAST_WEIGHT: f64 = 0.5;
 
 pub struct Finish<'a> {
     pub problem: &'a Problem<'a>,
@@ -44,7 +47,12 @@ impl Finish<'_> {
     }
 
     /// Polishes and solves each member on the sample's first `blocks` blocks, with no row held out.
-    fn solve(&self, mut members: Vec<Member>, best: &Best, blocks: usize) -> Result<(Vec<Solved>, usize)> {
+    fn solve(
+        &self,
+        mut members: Vec<Member>,
+        best: &Best,
+        blocks: usize,
+    ) -> Result<(Vec<Solved>, usize)> {
         let (context, sample) = (self.problem.context, self.problem.sample()?);
         let weights: Vec<f32> = sample.weights.iter().map(|&weight| weight as f32).collect();
         let longer = self.capped && self.affordable() > (CAPPED_POLISH * blocks) as f64;
@@ -61,7 +69,8 @@ impl Finish<'_> {
         let (mut solved, together) = (Vec::new(), if large { 1 } else { members.len() });
         for members in members.chunks_mut(together) {
             solved.extend(context.map(members, |member| {
-                let (ridges, selected) = (member.ridges(), if reshaped { member.factor()? } else { member.solve()? });
+                let (ridges, selected) =
+                    (member.ridges(), if reshaped { member.factor()? } else { member.solve()? });
                 let (state, dispersion) = (member.state.clone(), member.view.dispersion);
                 Ok(Solved { state, selected, ridges, dispersion })
             })?);
@@ -78,6 +87,17 @@ impl Finish<'_> {
             }
         }
         average(self.features, &states)
+    }
+
+    /// Merges the members' atoms where that is sound, for a sum with this held-out risk and this
+    /// weight in the final model.
+    pub fn distil(&self, sum: &mut Sum, risk: f64, weight: f64) -> Result<()> {
+        let (problem, limits) = (self.problem, &self.settings.limits);
+        let in_time = limits.max_time.is_none_or(|limit| problem.time_left(limits) > 0.5 * limit);
+        if in_time && problem.task.loss.is_direct() && self.features.monotone.is_free() {
+            distil(problem, sum, risk / weight.max(LEAST_WEIGHT).powi(2) / limits.effort)?;
+        }
+        Ok(())
     }
 
     pub fn run(&self, members: Vec<Member>, best: &Best) -> Result<Finished> {

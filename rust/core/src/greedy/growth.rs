@@ -60,7 +60,9 @@ impl Growth<'_> {
             Some(limit)
         } else if self.settings.rival.is_some_and(|rival| out_of_reach(&judge.path, most, rival)) {
             Some(Stop::Rival)
-        } else if atoms as f64 > cheap_atoms && judge.recent_gain(partial) < cost * self.settings.tuning.dear_gain {
+        } else if atoms as f64 > cheap_atoms
+            && judge.recent_gain(partial) < cost * self.settings.tuning.dear_gain
+        {
             Some(Stop::Effort)
         } else {
             None

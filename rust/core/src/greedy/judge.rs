@@ -7,7 +7,9 @@ use crate::dictionary::fused::BLOCK;
 use crate::objective::Loss;
 use crate::selection::{Path, size_penalty};
 use crate::table::pick_rows;
-use crate::validate::{Difference, HeldOut, Losses, Round, Scorer, Stopping, Verdict, joint_losses};
+use crate::validate::{
+    Difference, HeldOut, Losses, Round, Scorer, Stopping, Verdict, joint_losses,
+};
 
 /// The members at the size chosen.
 #[derive(Default)]

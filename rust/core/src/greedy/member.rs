@@ -222,7 +222,12 @@ impl<'a> Member<'a> {
     }
 
     /// A polish on `rows`, which are this share of all that the model is fitted to.
-    pub fn polisher<'b>(&'b self, rows: &'b [RowBlock], target: &'b Target, share: f64) -> Polish<'b> {
+    pub fn polisher<'b>(
+        &'b self,
+        rows: &'b [RowBlock],
+        target: &'b Target,
+        share: f64,
+    ) -> Polish<'b> {
         let Shared { features, tuning, .. } = self.shared;
         let blocks = rows.len() as f64 / share;
         let long = (MANY_STEPS + 2.0 * blocks).min(MOST_STEPS.max(blocks));
@@ -377,7 +382,11 @@ impl<'a> Member<'a> {
     /// The normal matrix of the coefficients, which stay as they are.
     pub fn factor(&mut self) -> Result<Selected> {
         self.refresh(self.view.blocks.len())?;
-        self.select(&self.ridges()).run(&mut self.state.draft.clone(), MOST_SOLVED, Intake::default())
+        self.select(&self.ridges()).run(
+            &mut self.state.draft.clone(),
+            MOST_SOLVED,
+            Intake::default(),
+        )
     }
 
     /// Refits the coefficients.

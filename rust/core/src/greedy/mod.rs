@@ -7,6 +7,7 @@
 
 mod average;
 mod climb;
+mod distil;
 mod draft;
 pub(crate) mod effects;
 mod features;
@@ -71,14 +72,14 @@ pub struct Settings {
 
 /// Fits the columns of `y`, which are standardised targets for the sample's rows, with shared atoms.
 pub fn fit_outputs(problem: &Problem, settings: &Settings, y: MatRef<f64>) -> Result<Vec<Fit>> {
-    grow_and_finish(problem, settings, y, &mut |_| Ok(true))
+    grow_and_finish(problem, settings, y, &mut |_| Ok(1.0))
 }
 
 fn grow_and_finish(
     problem: &Problem,
     settings: &Settings,
     y: MatRef<f64>,
-    is_wanted: &mut dyn FnMut(&Fit) -> Result<bool>,
+    weigh: &mut dyn FnMut(&Fit) -> Result<f64>,
 ) -> Result<Vec<Fit>> {
     let mut settings = settings.clone();
     settings.tuning.epochs *= settings.limits.effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS));
@@ -90,10 +91,12 @@ fn grow_and_finish(
     }
     let settings = &settings;
     let features = &Features::new(problem, settings, y.ncols())?;
-    let rows = &rows::encode(context, sample.x.as_ref(), features, (&features.linear, &features.warped))?;
+    let rows =
+        &rows::encode(context, sample.x.as_ref(), features, (&features.linear, &features.warped))?;
     let shared = Shared { context, features, rows, tuning: &settings.tuning };
     let slopes = y.ncols() * (features.linear.width() + features.categories.each.len());
-    let (mut plan, scorer) = (Plan::new(sample, settings, slopes, problem.unsampled()?), problem.scorer()?);
+    let (mut plan, scorer) =
+        (Plan::new(sample, settings, slopes, problem.unsampled()?), problem.scorer()?);
     let (low, high) = problem.extent()?.y_range();
     if features.width() == 0 || low == high {
         plan.cap = 0;
@@ -125,11 +128,22 @@ fn grow_and_finish(
     };
     let finish = Finish { problem, features, settings, pace, capped };
     let (units, details) = (sample.units, json!({ "members": members.len() }));
-    let fit =
-        |(sum, held_out)| Fit { sum, units, held_out, path: path.clone(), details: details.clone() };
-    let mut fits: Vec<Fit> = finish.average(&best.states).into_iter().zip(held_out).map(fit).collect();
-    if is_wanted(&fits[0])? {
-        let Finished { sums, rows_in_time } = finish.run(members, &best)?;
+    let fit = |(sum, held_out)| Fit {
+        sum,
+        units,
+        held_out,
+        path: path.clone(),
+        details: details.clone(),
+    };
+    let mut fits: Vec<Fit> =
+        finish.average(&best.states).into_iter().zip(held_out).map(fit).collect();
+    let weight = weigh(&fits[0])?;
+    if weight > 0.0 {
+        let many = members.len() >= settings.tuning.distilled_members;
+        let Finished { mut sums, rows_in_time } = finish.run(members, &best)?;
+        if let (true, [sum]) = (many, &mut sums[..]) {
+            finish.distil(sum, path.held_out_risk[path.chosen], weight)?;
+        }
         for (fit, sum) in fits.iter_mut().zip(sums) {
             fit.sum = sum;
             if let Some(rows) = rows_in_time {
@@ -142,18 +156,18 @@ fn grow_and_finish(
 
 /// Fits the sample's `y`, under a loss with one prediction a row.
 pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
-    fit_if(problem, settings, &mut |_| Ok(true))
+    fit_weighed(problem, settings, &mut |_| Ok(1.0))
 }
 
-/// As [`fit`], but `is_wanted` first sees the fit as growth left it. If it declines, that is returned,
-/// and the held-out rows and those beyond the sample are never read.
-pub fn fit_if(
+/// As [`fit`], for a share in an average. `weigh` sees the fit as growth left it, and gives that
+/// share. At zero the fit stays as it is, and no further rows are read.
+pub fn fit_weighed(
     problem: &Problem,
     settings: &Settings,
-    is_wanted: &mut dyn FnMut(&Fit) -> Result<bool>,
+    weigh: &mut dyn FnMut(&Fit) -> Result<f64>,
 ) -> Result<Fit> {
     let y = crate::linalg::column(&problem.sample()?.y);
-    Ok(grow_and_finish(problem, settings, y, is_wanted)?.swap_remove(0))
+    Ok(grow_and_finish(problem, settings, y, weigh)?.swap_remove(0))
 }
 
 #[cfg(test)]

@@ -62,9 +62,13 @@ impl Plan {
 
         let share = effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS)) / members.min(usual) as f64;
         let cheap_atoms = share * settings.tuning.cheap_atoms * (1.0 + unsampled);
-        let dear_atoms = share * (settings.tuning.dear_roots * root).clamp(DEAR_ATOMS.0, DEAR_ATOMS.1) / (1.0 + unsampled);
+        let dear_atoms = share
+            * (settings.tuning.dear_roots * root).clamp(DEAR_ATOMS.0, DEAR_ATOMS.1)
+            / (1.0 + unsampled);
         match room.map(|room| room / members) {
-            Some(cap) if cap < rows / 2 => Self { folds, cheap_atoms, dear_atoms, cap, limit: Stop::MaxTerms },
+            Some(cap) if cap < rows / 2 => {
+                Self { folds, cheap_atoms, dear_atoms, cap, limit: Stop::MaxTerms }
+            }
             _ => Self { folds, cheap_atoms, dear_atoms, cap: rows / 2, limit: Stop::SizeLimit },
         }
     }

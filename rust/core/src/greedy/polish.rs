@@ -137,7 +137,9 @@ struct Step<'a> {
 impl Polish<'_> {
     /// The residuals on block `b`, where the teams have been evaluated and the linear part is `sums`.
     fn residuals(&self, teams: &[Team], b: usize, mut sums: Mat<f32>) -> Mat<f32> {
-        for (team, k) in teams.iter().flat_map(|team| (0..team.sums.ncols()).map(move |k| (team, k))) {
+        for (team, k) in
+            teams.iter().flat_map(|team| (0..team.sums.ncols()).map(move |k| (team, k)))
+        {
             add_scaled(sums.col_as_slice_mut(k), 1.0, team.sums.col_as_slice(k));
         }
         let (y, weights) = self.target.block(b);
@@ -177,7 +179,8 @@ impl Polish<'_> {
         team.axis_moments.direct(team.by_axis.as_flattened_mut());
         team.coefficient_moments.direct(&mut team.by_coefficient);
         for (coefficient, step) in team.coefficients.iter_mut().zip(&team.by_coefficient) {
-            *coefficient += share * self.rate * self.coefficient_rate * step * (typical + coefficient.abs());
+            *coefficient +=
+                share * self.rate * self.coefficient_rate * step * (typical + coefficient.abs());
         }
         let mut at = 0;
         for (j, atom) in team.atoms.iter_mut().enumerate() {
@@ -199,8 +202,10 @@ impl Polish<'_> {
     }
 
     pub fn run(&self, context: &Context, draft: &mut Draft, random: &mut Random) -> Result<()> {
-        let offsets = |run: &[RowBlock]| Ok(Vec::from_iter(run.iter().map(|b| draft.linear_values(b))));
-        let offsets = Vec::from_iter(context.map(self.rows.chunks(64), offsets)?.into_iter().flatten());
+        let offsets =
+            |run: &[RowBlock]| Ok(Vec::from_iter(run.iter().map(|b| draft.linear_values(b))));
+        let offsets =
+            Vec::from_iter(context.map(self.rows.chunks(64), offsets)?.into_iter().flatten());
         let (fixed, outputs) = (draft.fixed(), draft.outputs());
         let sizes = draft.coefficients.get(fixed.., ..);
         let typical = (sizes.norm_l1() / (sizes.nrows() * outputs) as f64) as f32;
@@ -278,7 +283,9 @@ mod tests {
                 };
                 assert!(close(found, (moved(1e-4) - moved(-1e-4)) / 2e-4), "{loss:?}");
             }
-            for (at, &found) in teams.iter().flat_map(|team| team.by_axis.as_flattened()).enumerate() {
+            for (at, &found) in
+                teams.iter().flat_map(|team| team.by_axis.as_flattened()).enumerate()
+            {
                 let with = |atom| {
                     let mut draft = start.clone();
                     draft.atoms[at / 4] = atom;

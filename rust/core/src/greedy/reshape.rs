@@ -90,9 +90,12 @@ impl<'a> Reshape<'a> {
                 let mut polish = member.polisher(trained, &all, 1.0 / f64::from(count));
                 polish.course = k as f32 / count..(k + 1) as f32 / count;
                 let stream = (k * members.len() + number) as u64;
-                context.install(|| polish.run(context, draft, &mut random(!problem.task.seed, stream)))?;
+                context.install(|| {
+                    polish.run(context, draft, &mut random(!problem.task.seed, stream))
+                })?;
                 let rest = &target(weights.len().min(trained.len() * BLOCK));
-                Ok(self.loss(&member.state.draft, judging, rest)? - self.loss(draft, judging, rest)?)
+                Ok(self.loss(&member.state.draft, judging, rest)?
+                    - self.loss(draft, judging, rest)?)
             })?;
             gain = gains.into_iter().sum();
         }

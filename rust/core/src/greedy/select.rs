@@ -141,7 +141,8 @@ impl Select<'_> {
         loop {
             let diagonal = |j: usize| self.ridges.of(terms[j]) + added + rounding * gram[(j, j)];
             let factor = Cholesky::ridged_tiled(self.context, gram.get(..old, ..old), diagonal)?;
-            let mut forward = Forward::new(self.context, factor, gram.as_ref(), right, |j| diagonal(old + j))?;
+            let mut forward =
+                Forward::new(self.context, factor, gram.as_ref(), right, |j| diagonal(old + j))?;
             let mut explained = Vec::new();
             while let Some((j, gain)) = forward.best_with_signs(&signs) {
                 self.context.check()?;

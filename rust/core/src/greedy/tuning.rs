@@ -64,6 +64,9 @@ pub struct Tuning {
     /// Its share under a link, where a row says little and narrow atoms are already dear.
     pub linked_smoothing: f64,
 
+    /// The average of this many members is distilled. Fewer have too few atoms in common.
+    pub distilled_members: usize,
+
     /// The coordinates of a level's vector beyond the level's own effect.
     pub interaction_coordinates: usize,
     /// The standard errors by which the residuals must call for a new coordinate.
@@ -103,6 +106,7 @@ impl Default for Tuning {
             coefficient_rate: 0.4,
             smoothing: 0.7,
             linked_smoothing: 0.6,
+            distilled_members: 8,
             interaction_coordinates: 3,
             coordinate_evidence: 2.0,
             sweeps: 2,

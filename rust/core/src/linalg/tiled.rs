@@ -81,7 +81,11 @@ impl Cholesky {
     }
 
     /// As [`Self::ridged`], for a large matrix.
-    pub fn ridged_tiled(context: &Context, gram: MatRef<f64>, ridge: impl Fn(usize) -> f64) -> Result<Self> {
+    pub fn ridged_tiled(
+        context: &Context,
+        gram: MatRef<f64>,
+        ridge: impl Fn(usize) -> f64,
+    ) -> Result<Self> {
         Self::ridged_by(gram, ridge, |lower| Self::tiled(context, lower))
     }
 

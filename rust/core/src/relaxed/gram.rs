@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use super::run::{Run, Target};
 use super::sketch::Sketch;
-use super::tuning::{BATCH, BATCH_VALUES, CACHE_VALUES, FORESIGHT, SMALL_NET, SPARE, TABLE_ROW_WORK};
+use super::tuning::{
+    BATCH, BATCH_VALUES, CACHE_VALUES, FORESIGHT, SMALL_NET, SPARE, TABLE_ROW_WORK,
+};
 use crate::dictionary::kernel::Dictionary;
 use crate::passes::Summand;
 use crate::passes::kernel_sums::{Job, KernelInputs, KernelSums, Lattice, Table};

@@ -33,7 +33,9 @@ impl Draw {
         let (mut x, mut y) = (Mat::zeros(entries.len(), stride - 2), vec![0.0; entries.len()]);
         let (mut keys, mut rest) = (y.clone(), x.as_mut());
         let mut tasks = Vec::new();
-        for (entries, ends) in entries.chunks(TASK).zip(y.chunks_mut(TASK).zip(keys.chunks_mut(TASK))) {
+        for (entries, ends) in
+            entries.chunks(TASK).zip(y.chunks_mut(TASK).zip(keys.chunks_mut(TASK)))
+        {
             let (own, after) = rest.split_at_row_mut(entries.len());
             tasks.push((entries, own, ends));
             rest = after;
@@ -47,7 +49,8 @@ impl Draw {
                     let column = x.as_mut().col_mut(k).subrows_mut(rows.start, rows.len());
                     column.iter_mut().zip(&values).for_each(|(value, row)| *value = row[k]);
                 }
-                rows.zip(values).for_each(|(i, row)| (y[i], keys[i]) = (row[stride - 2], row[stride - 1]));
+                rows.zip(values)
+                    .for_each(|(i, row)| (y[i], keys[i]) = (row[stride - 2], row[stride - 1]));
             }
             Ok(())
         })?;

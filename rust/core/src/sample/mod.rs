@@ -101,9 +101,15 @@ impl Sample {
     }
 
     /// Builds the sample from a survey of at least one row.
-    pub fn new(context: &Context, mut survey: Survey, capacity: usize, task: &Task) -> Result<Self> {
+    pub fn new(
+        context: &Context,
+        mut survey: Survey,
+        capacity: usize,
+        task: &Task,
+    ) -> Result<Self> {
         survey.settle(capacity);
-        let (columns, mut draw, mut linked) = (&task.schema.columns, Draw::new(context, &survey)?, false);
+        let (columns, mut draw, mut linked) =
+            (&task.schema.columns, Draw::new(context, &survey)?, false);
         let complete = survey.threshold.is_none();
         let reach = survey.threshold.unwrap_or(u64::MAX);
         drop(survey);

@@ -103,7 +103,8 @@ impl Survey {
     }
 
     fn keep(&mut self, block: &Block, wanted: RangeInclusive<u64>) {
-        for (i, hash) in hashes(block).into_iter().enumerate().filter(|row| wanted.contains(&row.1)) {
+        for (i, hash) in hashes(block).into_iter().enumerate().filter(|row| wanted.contains(&row.1))
+        {
             let place = self.entries.len() as u32;
             self.entries.push(Entry { hash, weight: block.weights[i], copies: 1, place });
             self.values.extend(block.x.row(i).iter().chain([&block.y[i], &block.keys[i]]));

@@ -54,7 +54,17 @@ impl Forward {
         add_product(inner.as_mut(), -1.0, cross.transpose(), projections.as_ref());
         let norms = (0..pool).map(|j| schur[(j, j)] + ridge(j)).collect();
         let below = Mat::zeros(pool, 0);
-        Ok(Self { factor, projections, cross, schur, below, inner, norms, floors, chosen: Vec::new() })
+        Ok(Self {
+            factor,
+            projections,
+            cross,
+            schur,
+            below,
+            inner,
+            norms,
+            floors,
+            chosen: Vec::new(),
+        })
     }
 
     /// The best candidate that is left, and how far it would lower the sum of squares.
@@ -141,7 +151,8 @@ mod tests {
         let explained = |terms: &[usize]| dot(&refit(terms), &pick(&right, terms));
 
         let mut terms = vec![0, 1];
-        let mut forward = Forward::new(&Context::new(1), factor(&terms), gram.as_ref(), &right, |_| 0.3).unwrap();
+        let mut forward =
+            Forward::new(&Context::new(1), factor(&terms), gram.as_ref(), &right, |_| 0.3).unwrap();
         for _ in 0..5 {
             let gains = (2..12).filter(|j| !terms.contains(j));
             let gains =

@@ -217,7 +217,8 @@ pub fn fit(problem: &Problem, settings: &Settings, rival: Option<&HeldOut>) -> R
     let stated = if let Some(Size::Terms(count)) = settings.size { Some(count) } else { None };
     let most_terms = settings.max_terms.into_iter().chain(stated).min().unwrap_or(usize::MAX);
     let resolutions = plain.resolutions(sample);
-    let contest = Contest { problem, settings, sample, scorer, learned, resolutions, most_terms, rival };
+    let contest =
+        Contest { problem, settings, sample, scorer, learned, resolutions, most_terms, rival };
 
     let plane = contest.plane();
     let Some(best) = contest.small(plane.is_some())? else { return Ok(None) };

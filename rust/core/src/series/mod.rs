@@ -120,6 +120,10 @@ pub fn fit(problem: &Problem, settings: &Settings) -> Result<Fit> {
 }
 
 /// The automatic fit, unless its first search on some of the rows clearly trails `rival`.
-pub fn challenge(problem: &Problem, max_terms: Option<usize>, rival: &HeldOut) -> Result<Option<Fit>> {
+pub fn challenge(
+    problem: &Problem,
+    max_terms: Option<usize>,
+    rival: &HeldOut,
+) -> Result<Option<Fit>> {
     automatic::fit(problem, &Settings { max_terms, ..Settings::default() }, Some(rival))
 }

@@ -13,7 +13,7 @@ use crate::passes::moments::{Layout, Method};
 use crate::problem::Problem;
 use crate::runtime::mix;
 use crate::runtime::simd::add_scaled;
-use crate::sample::{Extent};
+use crate::sample::Extent;
 use crate::{Result, ensure};
 
 /// From this many sines and cosines in one or two columns, the transform beats a factorisation.

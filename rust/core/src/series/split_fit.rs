@@ -143,7 +143,8 @@ impl SplitFit {
             terms.iter().map(|term| grower.ridge(term, noise, gram[(0, 0)])).collect();
 
         let factor = Cholesky::ridged(self.gram.as_ref(), |j| ridge[j])?;
-        let mut forward = Forward::new(grower.context, factor, gram.as_ref(), &right, |j| ridge[old + j])?;
+        let mut forward =
+            Forward::new(grower.context, factor, gram.as_ref(), &right, |j| ridge[old + j])?;
         for _ in 0..batch {
             let Some((j, _)) = forward.best() else { break };
             forward.take(j);
