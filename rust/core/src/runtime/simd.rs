@@ -125,16 +125,26 @@ pub fn tanh<T: Real, S: Simd>(simd: S, x: Vector<T, S>) -> Vector<T, S> {
     (grown - one) / (grown + one)
 }
 
+/// Each of `chunks` with the next `size` of `values`. Unlike `zip`, it is sure to be inlined.
+#[inline(always)]
+pub fn paired<C, T>(
+    chunks: impl Iterator<Item = C>,
+    values: &[T],
+    size: usize,
+) -> impl Iterator<Item = (C, &[T])> {
+    chunks.enumerate().map(move |(k, chunk)| (chunk, &values[k * size..][..size]))
+}
+
 #[inline(always)]
 pub fn dot_with<T: Real, S: Simd>(simd: S, a: &[T], b: &[T]) -> f64 {
     let lanes = Vector::<T, S>::LEN;
     let mut sums = [splat::<T, S>(simd, 0.0); 4];
-    let (a, b) = (a.chunks_exact(4 * lanes), b[..a.len()].chunks_exact(4 * lanes));
+    let (a, b) = (a.chunks_exact(4 * lanes), &b[..a.len()]);
     let mut rest = 0.0;
-    for (&a, &b) in a.remainder().iter().zip(b.remainder()) {
+    for (&a, &b) in a.remainder().iter().zip(&b[b.len() - a.remainder().len()..]) {
         rest += (a * b).into();
     }
-    for (a, b) in a.zip(b) {
+    for (a, b) in paired(a, b, 4 * lanes) {
         for (i, sum) in sums.iter_mut().enumerate() {
             let at = i * lanes..(i + 1) * lanes;
             let a = Vector::<T, S>::from_slice(simd, &a[at.clone()]);
