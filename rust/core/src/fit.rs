@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use crate::forecast::{self, Carried};
 use crate::model::{Link, Model};
 use crate::passes::{Summand, Totals};
 use crate::problem::{Fit, Limits, Problem};
@@ -9,7 +10,7 @@ use crate::sample::Extent;
 use crate::selection::Path;
 use crate::validate::{HeldOut, Losses};
 use crate::{
-    Result, ensure, explain, forecast, front_door, greedy, intervals, relaxed, ridge, rough, series,
+    Result, ensure, explain, front_door, greedy, intervals, relaxed, ridge, rough, series,
 };
 
 /// An estimator with its own settings.
@@ -138,14 +139,25 @@ pub(crate) fn judge(problem: &Problem, held_out: &HeldOut, report: &mut Report) 
 }
 
 /// Gives a fit by `solver` its importances and intervals.
-pub(crate) fn finish(problem: &Problem, solver: &Solver, fit: Fit) -> Result<(Model, Report)> {
+pub(crate) fn finish(
+    problem: &Problem,
+    solver: &Solver,
+    Carried { fit, departures }: Carried,
+) -> Result<(Model, Report)> {
     let (mut model, mut report, held_out) = assemble(problem, fit)?;
     if !held_out.is_empty() {
         let optimism = judge(problem, &held_out, &mut report)?;
         report.importances = explain::importances(problem.context, problem.sample()?, &model)?;
-        let calibration =
-            intervals::calibrate(problem, solver, &model, &held_out, optimism, &report.importances);
-        model.calibration = Some(calibration?);
+        let importances = &report.importances;
+        model.calibration = Some(intervals::calibrate(
+            problem,
+            solver,
+            &model,
+            &held_out,
+            optimism,
+            importances,
+            departures,
+        )?);
     }
     Ok((model, report))
 }
@@ -162,9 +174,11 @@ pub fn fit(problem: &Problem, solver: &Solver) -> Result<(Model, Report)> {
             "column '{name}' of y is zero on every row, so no positive mean fits it"
         );
     }
-    let mut fit = forecast::fit(problem, &solver.sharing(SOLVER_TIME))?;
+    let mut carried = forecast::fit(problem, &solver.sharing(SOLVER_TIME))?;
     if is_linked {
-        match_total(problem, &mut fit)?;
+        match_total(problem, &mut carried.fit)?;
+        // The backtest was of the sum before this shift.
+        carried.departures = None;
     }
-    finish(problem, solver, fit)
+    finish(problem, solver, carried)
 }

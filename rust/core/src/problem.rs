@@ -7,6 +7,7 @@ use std::time::Instant;
 use serde::Deserialize;
 
 use crate::encode::{Encoder, Examples, Warp};
+use crate::forecast::{self, Timeline};
 use crate::model::{Link, Model, Process, Sum, Units};
 use crate::objective::{Loss, Objective};
 use crate::passes::{Distinct, Pass, Source, Summand, Sums};
@@ -15,7 +16,7 @@ use crate::sample::{Draw, Extent, Sample, Split};
 use crate::selection::Path;
 use crate::table::Schema;
 use crate::validate::{HeldOut, Scorer};
-use crate::{Result, ensure, forecast};
+use crate::{Result, ensure};
 
 /// The most features of a fit: a Gram matrix of this side takes half a gigabyte.
 pub const MOST_FEATURES: usize = 8192;
@@ -90,6 +91,7 @@ pub struct Problem<'a> {
     /// One for each [`Warp`].
     encoders: [OnceLock<Encoder>; 3],
     piles: OnceLock<(f64, f64)>,
+    timeline: OnceLock<Option<Timeline>>,
     /// Left by a kernel ridge with every row as a centre, with its held-out risk.
     pub process: OnceLock<(Process, f64)>,
 }
@@ -110,26 +112,28 @@ pub struct Fit {
 }
 
 impl<'a> Problem<'a> {
-    pub fn new(context: &'a Context<'a>, task: &'a Task, source: &'a dyn Source) -> Self {
-        let (extent, sample, encoders, piles, process) = Default::default();
+    fn without_rows(context: &'a Context<'a>, task: &'a Task) -> Self {
         Self {
             context,
             task,
             started: Instant::now(),
-            source: Some(source),
-            extent,
-            sample,
-            encoders,
-            piles,
-            process,
+            source: None,
+            extent: OnceLock::new(),
+            sample: OnceLock::new(),
+            encoders: Default::default(),
+            piles: OnceLock::new(),
+            timeline: OnceLock::new(),
+            process: OnceLock::new(),
         }
+    }
+
+    pub fn new(context: &'a Context<'a>, task: &'a Task, source: &'a dyn Source) -> Self {
+        Self { source: Some(source), ..Self::without_rows(context, task) }
     }
 
     /// With `sample`, which must be complete, as all the rows.
     pub fn of(context: &'a Context<'a>, task: &'a Task, sample: Sample) -> Self {
-        let (extent, encoders, piles, process) = Default::default();
-        let (started, sample) = (Instant::now(), Arc::new(sample).into());
-        Self { context, task, started, source: None, extent, sample, encoders, piles, process }
+        Self { sample: Arc::new(sample).into(), ..Self::without_rows(context, task) }
     }
 
     /// The same task with `sample`, which must be complete, as all the rows.
@@ -264,6 +268,15 @@ impl<'a> Problem<'a> {
         Ok(slot.get_or_init(|| learned))
     }
 
+    /// The sample in the order of the table's clock, if it has one; sorted when first asked for.
+    pub fn timeline(&self) -> Result<Option<&Timeline>> {
+        if let Some(timeline) = self.timeline.get() {
+            return Ok(timeline.as_ref());
+        }
+        let found = Timeline::of(self)?;
+        Ok(self.timeline.get_or_init(|| found).as_ref())
+    }
+
     /// The share of all rows' weight that is not in the sample.
     pub fn unsampled(&self) -> Result<f64> {
         let sample = self.sample()?;
@@ -313,7 +326,7 @@ impl<'a> Problem<'a> {
     }
 
     /// Where predictions are truncated, in the units of `y`. A literal fit draws no sample for it.
-    pub fn bound(&self, literal: bool) -> Result<(f64, f64)> {
+    fn bound(&self, literal: bool) -> Result<(f64, f64)> {
         if let Bound::Range(low, high) = self.task.bound {
             return Ok((low, high));
         }

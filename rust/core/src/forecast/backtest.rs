@@ -147,8 +147,11 @@ impl Backtest {
         let count = trials.len() as f64;
         let power = EVIDENCE.min(count) / (0.5 * count * (count + 1.0)).max(1.0);
         let ladder = Ladder::new(timeline, timeline.last());
-        let earlier = sum.set_back(&super::first_rows(sample), timeline.column, &ladder.dates)?;
-        let latest = means(&earlier, &sample.weights);
+        let x = super::first_rows(sample);
+        let mean_at = |&date: &f64| {
+            Ok(means(&sum.set_back(&x, timeline.column, &[date])?, &sample.weights)[0])
+        };
+        let latest = problem.context.map(&ladder.dates, mean_at)?;
         let score = |(k, (rule, prior)): (usize, &(Rule, f64))| {
             // On a link's scale, a start from nothing looks like a huge rate of growth.
             let leap =

@@ -3,7 +3,6 @@
 //! They measure the error honestly, but none of their fits sees the latest rows, which a forecast
 //! needs most. So the held-out predictions are theirs, and the model is fitted again on all rows.
 
-use super::Timeline;
 use crate::Result;
 use crate::fit::Solver;
 use crate::linalg::column;
@@ -23,7 +22,7 @@ pub fn is_forward(problem: &Problem) -> Result<bool> {
     let sample = problem.sample()?;
     let folds = &sample.folds;
     let is_unseen = |row: usize| (0..folds.count()).all(|fold| !folds.trains(fold, row));
-    let latest = Timeline::of(problem)?.and_then(|timeline| timeline.rows.last().copied());
+    let latest = problem.timeline()?.and_then(|timeline| timeline.rows.last().copied());
     Ok(sample.complete && folds.count() > 1 && latest.is_some_and(is_unseen))
 }
 

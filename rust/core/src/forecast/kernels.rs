@@ -14,16 +14,16 @@ use crate::model::Sum;
 use crate::problem::Problem;
 
 /// The cycles of a table's clock that turn only a few times.
-pub struct SlowCycles(Option<Timeline>);
+pub struct SlowCycles<'a>(Option<&'a Timeline>);
 
-impl SlowCycles {
-    pub fn of(problem: &Problem) -> Result<Self> {
-        Timeline::of(problem).map(Self)
+impl<'a> SlowCycles<'a> {
+    pub fn of(problem: &'a Problem) -> Result<Self> {
+        problem.timeline().map(Self)
     }
 
     /// The input's cycle and its period, if it is one of them.
-    fn find<'a>(&self, input: &'a Input) -> Option<(&'a Cycle, f64)> {
-        let timeline = self.0.as_ref().filter(|timeline| timeline.column == input.column)?;
+    fn find<'b>(&self, input: &'b Input) -> Option<(&'b Cycle, f64)> {
+        let timeline = self.0.filter(|timeline| timeline.column == input.column)?;
         let Transform::Cycle(cycle) = &input.transform else { return None };
         let period = match cycle.shape {
             Shape::Wave(period) | Shape::Position(period) => period,
@@ -57,7 +57,7 @@ impl SlowCycles {
 
     /// About the variance that they give to `sum`, at the middle date.
     pub fn variance(&self, problem: &Problem, sum: &Sum) -> Result<f64> {
-        let Some(timeline) = &self.0 else { return Ok(0.0) };
+        let Some(timeline) = self.0 else { return Ok(0.0) };
         let inputs = sum.parts.iter().flat_map(|part| &part.encoder.inputs);
         let Some(period) = inputs.filter_map(|input| Some(self.find(input)?.1)).reduce(f64::max)
         else {

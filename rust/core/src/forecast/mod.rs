@@ -24,13 +24,20 @@ use crate::model::{Forecast, Model};
 use crate::problem::{Bound, Fit, Problem};
 use crate::sample::Sample;
 
-pub fn fit(problem: &Problem, solver: &Solver) -> Result<Fit> {
+/// A solver's fit, carried on after the last date.
+pub struct Carried {
+    pub fit: Fit,
+    /// From a backtest of the fit's sum as it now stands, if one was run.
+    pub departures: Option<Vec<Departure>>,
+}
+
+pub fn fit(problem: &Problem, solver: &Solver) -> Result<Carried> {
     let mut fit = match forward::is_forward(problem)? {
         true => forward::fit(problem, solver)?,
         false => solver.fit(problem)?,
     };
-    carry_on(problem, solver, &mut fit)?;
-    Ok(fit)
+    let departures = carry_on(problem, solver, &mut fit)?;
+    Ok(Carried { fit, departures })
 }
 
 /// Whether the user gave the function's form along a column, which then holds at later dates too.
@@ -60,29 +67,33 @@ fn tabulate(timeline: &Timeline, ladder: &Ladder, blend: &Blend, means: &[f64]) 
 
 /// The forecast for the size of the noise: its recent average, with no trend.
 pub fn settling(problem: &Problem) -> Result<Option<Forecast>> {
-    Ok(Timeline::of(problem)?.map(|timeline| {
-        let ladder = Ladder::new(&timeline, timeline.last());
-        tabulate(&timeline, &ladder, &Blend::settling(), &vec![0.0; ladder.dates.len()])
+    Ok(problem.timeline()?.map(|timeline| {
+        let ladder = Ladder::new(timeline, timeline.last());
+        tabulate(timeline, &ladder, &Blend::settling(), &vec![0.0; ladder.dates.len()])
     }))
 }
 
-/// Gives a fit by `solver` its forecast, if it reads a clock.
-pub fn carry_on(problem: &Problem, solver: &Solver, fit: &mut Fit) -> Result<()> {
+/// Gives a fit by `solver` its forecast, if it reads a clock, and returns the departures from it.
+pub fn carry_on(
+    problem: &Problem,
+    solver: &Solver,
+    fit: &mut Fit,
+) -> Result<Option<Vec<Departure>>> {
     if fit.held_out.is_empty() {
-        return Ok(());
+        return Ok(None);
     }
-    let Some(timeline) = Timeline::of(problem)? else { return Ok(()) };
+    let Some(timeline) = problem.timeline()? else { return Ok(None) };
     let (sample, column) = (problem.sample()?, timeline.column);
     if is_stated(problem, solver, column) {
-        return Ok(());
+        return Ok(None);
     }
-    let Backtest { blend, ladder, latest, .. } =
-        Backtest::run(problem, solver, &fit.sum, &timeline)?;
-    fit.sum.forecast = Some(tabulate(&timeline, &ladder, &blend, &latest));
+    let Backtest { blend, ladder, latest, departures } =
+        Backtest::run(problem, solver, &fit.sum, timeline)?;
+    fit.sum.forecast = Some(tabulate(timeline, &ladder, &blend, &latest));
     let (name, percent) = (&sample.columns[column].name, 100.0 * blend.trend());
     fit.details["forecast"] =
         format!("after the last {name}, with {percent:.0}% of its trend").into();
-    Ok(())
+    Ok(Some(departures))
 }
 
 /// The model's bound, widened if it is automatic so that it does not clip a trend that carries on.

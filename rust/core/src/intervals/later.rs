@@ -3,7 +3,7 @@
 use super::by_blocks;
 use crate::Result;
 use crate::fit::Solver;
-use crate::forecast::{Backtest, Departure, REACH, Timeline};
+use crate::forecast::{Backtest, Departure, REACH};
 use crate::model::{Later, Model, NoiseScale, Quantiles};
 use crate::problem::Problem;
 
@@ -20,14 +20,19 @@ const REMAINDER: f64 = 1.0;
 const GROWTH: f64 = 0.75;
 const FAR_HORIZONS: [f64; 2] = [1.0, REACH];
 
-pub fn backtest(
+/// A backtest is run here unless its `departures` are given.
+pub fn measure(
     problem: &Problem,
     solver: &Solver,
     model: &Model,
     noise: &NoiseScale,
+    departures: Option<Vec<Departure>>,
 ) -> Result<Option<Later>> {
-    let Some(timeline) = Timeline::of(problem)? else { return Ok(None) };
-    let mut found = Backtest::run(problem, solver, &model.sum, &timeline)?.departures;
+    let Some(timeline) = problem.timeline()? else { return Ok(None) };
+    let mut found = match departures {
+        Some(departures) => departures,
+        None => Backtest::run(problem, solver, &model.sum, timeline)?.departures,
+    };
     found.sort_by(|a, b| a.horizon.total_cmp(&b.horizon));
     let (rows, forecasts): (Vec<usize>, Vec<f64>) =
         found.iter().map(|each| (each.row, model.truncate(each.forecast))).unzip();

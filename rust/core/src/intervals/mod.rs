@@ -19,6 +19,7 @@ use faer::Mat;
 use self::tuning::{RESIDUALS, SKEW_ROWS};
 use crate::Result;
 use crate::fit::Solver;
+use crate::forecast::{self, Departure};
 use crate::model::{Calibration, Link, Model, NoiseScale, Quantiles, Uncertainty, Zeros};
 use crate::problem::Problem;
 use crate::runtime::blocks;
@@ -76,7 +77,7 @@ fn quantiles(problem: &Problem, residuals: &[Residual], factor: f64) -> Result<Q
 }
 
 /// `held_out` is truncated as the model's predictions are, and its errors are too small by the
-/// factor `optimism`.
+/// factor `optimism`. Any `departures` are from a backtest of the model's sum.
 pub fn calibrate(
     problem: &Problem,
     solver: &Solver,
@@ -84,11 +85,12 @@ pub fn calibrate(
     held_out: &HeldOut,
     optimism: f64,
     importances: &[f64],
+    departures: Option<Vec<Departure>>,
 ) -> Result<Calibration> {
     let columns = support::placing_columns(importances);
     let (unseen, familiar) = unseen::measure(problem, model, held_out, &columns)?;
     let mut noise = noise::fit(problem, solver, model, held_out, &familiar)?;
-    noise.root.forecast = crate::forecast::settling(problem)?;
+    noise.root.forecast = forecast::settling(problem)?;
     let support = support::learn(problem, model, importances, &columns)?;
     let mut found = residuals(problem, &noise, &familiar)?;
     if found.is_empty() {
@@ -98,7 +100,7 @@ pub fn calibrate(
     let estimation = Some(estimation::measure(problem, model, &familiar, &noise, optimism)?);
     Ok(Calibration {
         quantiles: quantiles(problem, &found, optimism)?,
-        later: later::backtest(problem, solver, model, &noise)?,
+        later: later::measure(problem, solver, model, &noise, departures)?,
         uncertainty: Uncertainty { estimation, support, unseen },
         noise,
     })

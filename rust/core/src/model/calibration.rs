@@ -52,8 +52,9 @@ impl Calibration {
         predictions: &'a [f64],
     ) -> Result<Spread<'a>> {
         let scales = self.noise.values(x, predictions)?;
-        let variances = self.uncertainty.variances(sum, x);
-        Ok(Spread { calibration: self, x, predictions, scales, variances })
+        let unseen = self.uncertainty.of_unseen(sum, x);
+        let variances = self.uncertainty.variances(x, &unseen);
+        Ok(Spread { calibration: self, x, predictions, scales, variances, unseen })
     }
 
     pub(super) fn validate(&self, columns: usize) -> Result<()> {
@@ -76,6 +77,8 @@ pub struct Spread<'a> {
     pub scales: Vec<f64>,
     /// Of the function, beyond what held-out rows showed.
     pub variances: Vec<f64>,
+    /// The part of those that unseen values cause.
+    pub unseen: Vec<f64>,
 }
 
 impl Spread<'_> {

@@ -90,14 +90,13 @@ impl Model {
             let values = self.standardised(block)?;
             let spread = calibration.spread(&self.sum, block, &values)?;
             let among = estimation.variances(block, &spread.scales)?;
-            let unseen = calibration.uncertainty.of_unseen(&self.sum, block);
             let (lower, upper) = calibration.quantiles.tails(DRIFT_LEVEL.0);
             for (i, (out, tails)) in out.iter_mut().zip(spread.tails(DRIFT_LEVEL.0)).enumerate() {
                 let widening = ((tails.1 - tails.0).powi(2) - (upper - lower).powi(2)).max(0.0);
                 let drift = widening * (spread.scales[i] / (2.0 * DRIFT_LEVEL.1)).powi(2);
                 let variance = among[i]
                     + match &estimation.process {
-                        Some(process) if process.sees(block, i) => unseen[i],
+                        Some(process) if process.sees(block, i) => spread.unseen[i],
                         _ => spread.variances[i],
                     };
                 let slope = self.units.scale * self.link.slope(self.clip(values[i]));

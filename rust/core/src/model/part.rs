@@ -31,7 +31,7 @@ impl Terms {
         }
     }
 
-    pub fn expansion_mut(&mut self) -> &mut dyn Expansion {
+    fn expansion_mut(&mut self) -> &mut dyn Expansion {
         match self {
             Self::Linear(terms) => terms,
             Self::Atoms(terms) => terms,

@@ -56,10 +56,10 @@ pub fn is_known(levels: &[f64], code: f64) -> bool {
 }
 
 impl Uncertainty {
-    /// The variance of the error of `sum` at each row, beyond what held-out rows showed. It is zero
-    /// among the training rows.
-    pub fn variances(&self, sum: &Sum, x: &Mat<f64>) -> Vec<f64> {
-        let mut variances = self.of_unseen(sum, x);
+    /// The variance of the function's error at each row, beyond what held-out rows showed. It is zero
+    /// among the training rows. `unseen` is the part from [`Self::of_unseen`].
+    pub fn variances(&self, x: &Mat<f64>, unseen: &[f64]) -> Vec<f64> {
+        let mut variances = unseen.to_vec();
         if let Some(support) = &self.support {
             let pairs = variances.iter_mut().zip(support.deviations(x));
             pairs.for_each(|(variance, deviation)| *variance += deviation * deviation);
@@ -67,7 +67,7 @@ impl Uncertainty {
         variances
     }
 
-    /// The part of [`Self::variances`] that unseen values cause.
+    /// The variance that values which `sum` has never seen add to each row.
     pub fn of_unseen(&self, sum: &Sum, x: &Mat<f64>) -> Vec<f64> {
         let mut variances = vec![0.0; x.nrows()];
         for unseen in &self.unseen {

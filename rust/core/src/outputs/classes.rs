@@ -2,7 +2,7 @@
 
 use faer::Mat;
 
-use crate::fit::{Report, SOLVER_TIME, assemble};
+use crate::fit::{Report, SOLVER_TIME, Solver, assemble};
 use crate::model::{Joint, Model};
 use crate::objective::Objective;
 use crate::problem::{Fit, Problem};
@@ -10,7 +10,7 @@ use crate::runtime::simd::add_scaled;
 use crate::sample::Sample;
 use crate::table::{Matrix, pick};
 use crate::validate::{HeldOut, Losses, joint_losses};
-use crate::{Result, ensure, explain, greedy};
+use crate::{Result, ensure, explain, forecast, greedy};
 
 /// The logits are multiplied by a factor whose logarithm has a normal prior of this deviation.
 const FACTOR_DEVIATION: f64 = 0.15;
@@ -102,8 +102,10 @@ pub fn fit_classes(problem: &Problem, settings: &greedy::Settings) -> Result<Vec
         greedy::Settings { limits: settings.limits.sharing(SOLVER_TIME), ..settings.clone() };
     let y = loss.targets(&sample.y);
     let mut fits = greedy::fit_outputs(problem, &settings, y.as_ref())?;
-    let solver = crate::fit::Solver::Greedy(settings);
-    fits.iter_mut().try_for_each(|fit| crate::forecast::carry_on(problem, &solver, fit))?;
+    let solver = Solver::Greedy(settings);
+    for fit in &mut fits {
+        forecast::carry_on(problem, &solver, fit)?;
+    }
     let start = |k: usize| loss.start(y.col_as_slice(k), &sample.weights);
     let starts: Vec<f64> = (0..y.ncols()).map(start).collect();
 

@@ -7,13 +7,14 @@ use faer::Mat;
 
 use super::components::{Components, own_variances};
 use crate::fit::{self, Report, Solver};
+use crate::forecast::{self, Carried};
 use crate::model::Model;
 use crate::passes::Source;
 use crate::problem::{Bound, Fit, Problem, Task};
 use crate::runtime::Context;
 use crate::sample::{Extent, Sample};
 use crate::table::{Column, Kind, pick};
-use crate::{Result, explain, forecast, greedy, intervals};
+use crate::{Result, explain, greedy, intervals};
 
 /// An output takes the shared fit if that beats its own by this many standard errors.
 const EVIDENCE: f64 = 0.5;
@@ -124,23 +125,24 @@ pub fn fit_together<T>(
     let order = outputs.order(&shared)?;
     let (mut alike, mut lender, mut kept) = (Vec::new(), None, Vec::new());
     for (k, needs_trial) in order {
-        let (problem, mut fit) = (outputs.problem(outputs.y(k), task), shared[k].clone());
+        let problem = outputs.problem(outputs.y(k), task);
+        let mut chosen = Carried { fit: shared[k].clone(), departures: None };
         let is_settled = alike.len() >= SETTLED.0 && pooled(&alike) >= SETTLED.1;
         let mut is_shared = true;
         if needs_trial || !is_settled {
             let own = forecast::fit(&problem, solver)?;
-            let difference = problem.scorer()?.compare(&fit.held_out, &own.held_out);
+            let difference = problem.scorer()?.compare(&chosen.fit.held_out, &own.fit.held_out);
             let errors = difference.gain / difference.error.max(1e-12);
             alike.extend((!needs_trial).then_some(errors));
             let is_backed = !needs_trial && errors > -EVIDENCE && pooled(&alike) > EVIDENCE;
             is_shared = errors > EVIDENCE || is_backed;
             if !is_shared {
-                fit = own;
+                chosen = own;
             }
         }
         let (model, report) = match lender.as_ref().filter(|_| is_shared) {
-            Some(lender) => finish_like(&problem, fit, lender)?,
-            None => fit::finish(&problem, solver, fit)?,
+            Some(lender) => finish_like(&problem, chosen.fit, lender)?,
+            None => fit::finish(&problem, solver, chosen)?,
         };
         if is_shared && count > CALIBRATED && !needs_trial {
             lender.get_or_insert_with(|| model.clone());

@@ -149,7 +149,7 @@ impl Sample {
         self.y.len()
     }
 
-    /// The number of equally weighted rows that would say as much .
+    /// The number of equally weighted rows that would say as much.
     pub fn effective_rows(&self) -> f64 {
         effective_rows(self.weights.iter().copied())
     }
