@@ -1,7 +1,7 @@
 //! What every solver is given, and what it gives back.
 
 use std::ops::RangeInclusive;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use serde::Deserialize;
@@ -87,7 +87,7 @@ pub struct Problem<'a> {
     /// `None` when the sample is all there is.
     source: Option<&'a dyn Source>,
     extent: OnceLock<Extent>,
-    sample: OnceLock<Arc<Sample>>,
+    sample: OnceLock<Sample>,
     /// One for each [`Warp`].
     encoders: [OnceLock<Encoder>; 3],
     piles: OnceLock<(f64, f64)>,
@@ -133,7 +133,7 @@ impl<'a> Problem<'a> {
 
     /// With `sample`, which must be complete, as all the rows.
     pub fn of(context: &'a Context<'a>, task: &'a Task, sample: Sample) -> Self {
-        Self { sample: Arc::new(sample).into(), ..Self::without_rows(context, task) }
+        Self { sample: sample.into(), ..Self::without_rows(context, task) }
     }
 
     /// The same task with `sample`, which must be complete, as all the rows.
@@ -178,7 +178,7 @@ impl<'a> Problem<'a> {
                 self.task.split != Split::Given || sample.folds.count() > 0,
                 "cv leaves no row to hold out, or none to train on, with a sample_weight above zero"
             );
-            self.sample.get_or_init(|| sample.into());
+            self.sample.get_or_init(|| sample);
         }
         Ok(values)
     }

@@ -16,6 +16,9 @@ use crate::problem::Problem;
 use crate::runtime::{Context, blocks};
 use crate::sample::{Holdout, Sample};
 
+/// The rows in one parallel task.
+const BLOCK: usize = 256;
+
 /// The columns that matter, the most important first.
 pub fn placing_columns(importances: &[f64]) -> Vec<usize> {
     let mut columns: Vec<usize> =
@@ -47,25 +50,25 @@ fn placing_encoder(learned: &Encoder, columns: &[usize], clock: Option<usize>) -
     Encoder { inputs: columns.iter().flat_map(of).filter_map(placing).collect() }
 }
 
-/// The scaled features of the first rows, in blocks of 256.
+/// The scaled features of at most `most` of the first rows, in blocks of [`BLOCK`].
 fn placed(
     context: &Context,
     sample: &Sample,
     support: &Support,
-    rows: usize,
+    most: usize,
 ) -> Result<Vec<Mat<f64>>> {
-    context.map(blocks(0..rows, 256), |rows| Ok(support.place(sample.x.get(rows, ..))))
+    let rows = blocks(0..sample.rows().min(most), BLOCK);
+    context.map(rows, |rows| Ok(support.place(sample.x.get(rows, ..))))
 }
 
 /// Sets the centres by two rounds of Lloyd's algorithm.
-fn cluster(context: &Context, sample: &Sample, support: &mut Support) -> Result<()> {
-    let (rows, width) = (sample.rows().min(CLUSTERED_ROWS), support.scales.len());
-    let z = placed(context, sample, support, rows)?;
-    let row = |i: usize| z[i / 256].row(i % 256);
+fn cluster(context: &Context, z: &[Mat<f64>], support: &mut Support) -> Result<()> {
+    let (rows, width) = (z.iter().map(|z| z.nrows()).sum::<usize>(), support.scales.len());
+    let row = |i: usize| z[i / BLOCK].row(i % BLOCK);
     let count = (rows / ROWS_PER_CLUSTER).min(CLUSTERS).min(CENTRE_VALUES.div_ceil(width));
     support.centres = (0..count).flat_map(|i| row(i).iter()).map(|&z| z as f32).collect();
     for _ in 0..2 {
-        let nearest = context.map(&z, |z| Ok(support.nearest(z).0))?.concat();
+        let nearest = context.map(z, |z| Ok(support.nearest(z).0))?.concat();
         let mut sums = vec![(0.0, vec![0.0; width]); count];
         for (i, j) in nearest.into_iter().enumerate() {
             let (size, sum) = &mut sums[j as usize];
@@ -80,12 +83,10 @@ fn cluster(context: &Context, sample: &Sample, support: &mut Support) -> Result<
     Ok(())
 }
 
-/// The distance from the centres within which nearly all rows of `sample` lie.
-fn radius(context: &Context, sample: &Sample, support: &Support) -> Result<f64> {
-    let rows = sample.rows().min(CLUSTERED_ROWS);
-    let z = placed(context, sample, support, rows)?;
-    let mut distances = context.map(&z, |z| Ok(support.nearest(z).1))?.concat();
-    let rank = (WITHIN_RADIUS * rows as f64) as usize;
+/// The distance from the centres within which nearly all rows of `z` lie.
+fn radius(context: &Context, z: &[Mat<f64>], support: &Support) -> Result<f64> {
+    let mut distances = context.map(z, |z| Ok(support.nearest(z).1))?.concat();
+    let rank = (WITHIN_RADIUS * distances.len() as f64) as usize;
     Ok(*distances.select_nth_unstable_by(rank, f64::total_cmp).1)
 }
 
@@ -95,7 +96,7 @@ fn occupancy(context: &Context, sample: &Sample, support: &Support) -> Result<Op
     if sample.rows() < GRID_ROWS || share < GRID_IMPORTANCE {
         return Ok(None);
     }
-    let z = placed(context, sample, support, sample.rows().min(MOST_CELLS))?;
+    let z = placed(context, sample, support, MOST_CELLS)?;
     let features = [0, 1.min(support.scales.len() - 1)];
     let ranges = features.map(|k| {
         let values = z.iter().flat_map(|z| z.col_as_slice(k));
@@ -129,8 +130,7 @@ fn stride(inputs: &[Input], column: usize) -> Option<f64> {
 }
 
 /// The holes in each feature. Many columns hide them from the clusters and the grid.
-fn holes(context: &Context, sample: &Sample, support: &Support) -> Result<Vec<Hole>> {
-    let z = placed(context, sample, support, sample.rows().min(CLUSTERED_ROWS))?;
+fn holes(context: &Context, z: &[Mat<f64>], support: &Support) -> Result<Vec<Hole>> {
     let found = context.map(0..support.scales.len(), |feature| {
         let mut values: Vec<f64> =
             z.iter().flat_map(|z| z.col_as_slice(feature)).copied().collect();
@@ -195,23 +195,26 @@ pub fn learn(
     }
     let scales = encoder.columns().into_iter().map(|k| importances[k].sqrt()).collect();
     let mut support = Support { encoder, scales, ..Support::default() };
+    let z = placed(context, sample, &support, CLUSTERED_ROWS)?;
     let grouped = sample.folds.holdouts(sample.rows().min(CLUSTERED_ROWS), GROUP_HOLDOUTS).next();
     match grouped
         .filter(|each| sample.folds.group(0).is_some() && each.train.len() >= LEAST_CLUSTERED)
     {
         // Held-out residuals already hold the cost of a new group's usual distance.
         Some(Holdout { train, test }) => {
-            cluster(context, &sample.select(&train), &mut support)?;
-            support.radius = radius(context, &sample.select(&test), &support)?;
-            cluster(context, sample, &mut support)?;
+            let train = placed(context, &sample.select(&train), &support, CLUSTERED_ROWS)?;
+            let test = placed(context, &sample.select(&test), &support, CLUSTERED_ROWS)?;
+            cluster(context, &train, &mut support)?;
+            support.radius = radius(context, &test, &support)?;
+            cluster(context, &z, &mut support)?;
         }
         None => {
-            cluster(context, sample, &mut support)?;
+            cluster(context, &z, &mut support)?;
             support.gaps = occupancy(context, sample, &support)?;
         }
     }
-    support.radius = support.radius.max(radius(context, sample, &support)?);
-    support.holes = holes(context, sample, &support)?;
+    support.radius = support.radius.max(radius(context, &z, &support)?);
+    support.holes = holes(context, &z, &support)?;
     support.variogram = variogram(problem, model, &support)?;
     Ok(Some(support))
 }

@@ -47,8 +47,8 @@ pub struct Listed {
 }
 
 /// With `Z` the indicators of all listed levels, and the mean of the models as the prediction: for
-/// each output in turn `Z' W r`, then the diagonal of `Z' W H Z`, and last `r' W r`. Or, given a vector with an
-/// effect for each output and level, `Z' W H Z v`.
+/// each output in turn `Z' W r`, then the diagonal of `Z' W H Z`, and last `r' W r`. Or, given a
+/// vector with an effect for each output and level, `Z' W H Z v`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EffectSums {
     pub model: NormalProduct,

@@ -48,10 +48,6 @@ impl Losses {
         Self { entries }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
-    }
-
     /// The weighted mean loss; NaN if there are no rows.
     pub fn risk(&self) -> f64 {
         let loss: f64 = self.entries.iter().map(|entry| entry.loss).sum();
