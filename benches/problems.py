@@ -55,6 +55,43 @@ def steps(X):
     return np.floor(4 * X[:, 0]) * (X[:, 1] > 0.3) + 2 * (X[:, 2] > X[:, 3]) + np.floor(3 * X[:, 4])
 
 
+def arm(X):
+    """How far a robot arm of four segments reaches (An and Owen, 2001)."""
+    angles = np.cumsum(2 * np.pi * X[:, :4], axis=1)
+    return np.hypot(*((X[:, 4:8] * turn(angles)).sum(axis=1) for turn in (np.cos, np.sin)))
+
+
+def peak(X):
+    """The product peak of Genz (1984), scaled to a height of five."""
+    sharpness, centre = np.linspace(1, 4, 8), np.linspace(0.3, 0.7, 8)
+    return 5 * np.prod(1 / (1 + (sharpness * (X[:, :8] - centre)) ** 2), axis=1)
+
+
+def impedance(X):
+    """The phase of an alternating current (Friedman, 1991), with an additive part."""
+    turns = 40 * np.pi + 520 * np.pi * X[:, 1]
+    phase = np.arctan2(turns * X[:, 2] - 1 / (turns * (1 + 10 * X[:, 3])), 100 * X[:, 0])
+    return 2 * phase + np.log1p(9 * X[:, 4]) * X[:, 5]
+
+
+def tariff(X):
+    """A price with a threshold, a cap and a discount."""
+    usage = np.exp(1.5 * X[:, 0] + X[:, 1] * X[:, 2])
+    surcharge = (X[:, 3] > 0.7) * (1 + X[:, 4])
+    return np.minimum(usage, 5 + 2 * X[:, 5]) * (1 - 0.3 * (X[:, 6] < 0.25)) + surcharge
+
+
+def swirl(X):
+    """A spiral in two oblique directions, damped by a third."""
+    u, v = X[:, :3].sum(axis=1) - 1.5, X[:, 3:6].sum(axis=1) - 1.5
+    return (
+        np.sin(4 * np.hypot(u, v) + np.arctan2(v, u)) * np.hypot(u, v) * np.exp(X[:, 6] - X[:, 7])
+    )
+
+
+# Nothing was tuned on these.
+UNTUNED = arm, peak, impedance, tariff, swirl
+
 BOREHOLE = np.array(
     [
         [0.05, 100, 63070, 990, 63.1, 700, 1120, 9855],

@@ -1,6 +1,7 @@
 """Data and estimators that many tests share."""
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -70,3 +71,15 @@ def mixed(rows=800, seed=0):
 def fitted_to_frame(make):
     periodic = {"periodic": {"hour": 24}} if "periodic" in make().get_params() else {}
     return make(**periodic).fit(*mixed()[:2])
+
+
+class Batches:
+    """Uneven batches of some arrays, counting how often they are read."""
+
+    def __init__(self, *arrays, cuts=(0, 0.001, 0.001, 0.3, 0.37, 1)):
+        self.arrays, self.passes = arrays, 0
+        self.cuts = [round(cut * len(arrays[0])) for cut in cuts]
+
+    def __iter__(self):
+        self.passes += 1
+        return (tuple(each[a:b] for each in self.arrays) for a, b in pairwise(self.cuts))

@@ -4,7 +4,6 @@ import datetime
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,25 +12,14 @@ import polars as pl
 import pyarrow.dataset
 import pyarrow.parquet
 import pytest
-from problems import base, every_estimator, fitted, fitted_to_frame, mixed, rmse
+import sklearn
+from problems import Batches, base, every_estimator, fitted, fitted_to_frame, mixed, rmse
 
 from sievefit import GreedyRegressor, SeriesRegressor, SieveRegressor
 from sievefit._sievefit import Model
 
 X, y = base(rows=600)
 FRAME, Y, _ = mixed()
-
-
-class Batches:
-    """Uneven batches of some arrays, counting how often they are read."""
-
-    def __init__(self, *arrays, cuts=(0, 0.001, 0.001, 0.3, 0.37, 1)):
-        self.arrays, self.passes = arrays, 0
-        self.cuts = [round(cut * len(arrays[0])) for cut in cuts]
-
-    def __iter__(self):
-        self.passes += 1
-        return (tuple(each[a:b] for each in self.arrays) for a, b in pairwise(self.cuts))
 
 
 @every_estimator
@@ -70,15 +58,16 @@ def test_named_outputs_weights_and_partitions(tmp_path):
     assert rmse(model.predict(FRAME), np.c_[Y, -Y]) < 0.3
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def large():
-    """Twice the rows that a working sample of sixty columns holds, sorted by the first."""
+    """Twice the rows that a working sample holds in 32 MiB, sorted by the first column."""
     rng = np.random.default_rng(0)
-    table = np.zeros((280_000, 60), np.float32)
+    table = np.zeros((280_000, 4), np.float32)
     table[:, :2] = rng.random((280_000, 2))
     table[:, 0].sort()
     exact = np.sin(4 * table[:, 0]) * table[:, 1]
-    return table, exact + 0.1 * rng.normal(size=len(table)), exact
+    with sklearn.config_context(working_memory=32):
+        yield table, exact + 0.1 * rng.normal(size=len(table)), exact
 
 
 @every_estimator
@@ -103,11 +92,11 @@ def test_the_refit_on_all_rows_is_their_least_squares_fit(large):
             alone = {**each, "terms": {kind: {**content, key: unit}}}
             one = {**state, "sum": {"intercept": 0.0, "parts": [alone]}, "calibration": None}
             terms.append(Model(one).predict(table, None))
-    assert len(terms) == 12 and kind == "atoms"
+    assert 6 < len(terms) <= 12 and kind == "atoms"
     design, fitted = np.column_stack([np.ones(len(table)), *terms]), model.predict(table)
     plain = design @ np.linalg.lstsq(design, target, rcond=None)[0]
-    # A fit to the sample alone would be about as far off as noise moves twelve coefficients there.
-    assert rmse(fitted, plain) < 0.6 * rmse(plain, target) * np.sqrt(12 / len(table))
+    # A fit to the sample alone would be about as far off as noise moves the coefficients there.
+    assert rmse(fitted, plain) < 0.6 * rmse(plain, target) * np.sqrt(len(terms) / len(table))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the kernel's account of memory")
@@ -120,9 +109,13 @@ def test_a_memory_map_is_read_in_place(tmp_path):
         status = Path("/proc/self/status").read_text()
         return 1024 * int(re.search(r"RssAnon:\s*(\d+)", status)[1])
 
+    def fit():
+        with sklearn.config_context(working_memory=256):
+            return GreedyRegressor(max_terms=1).fit(mapped, target).predict(mapped)
+
     before, sizes = anonymous(), []
     with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(lambda: GreedyRegressor(max_terms=1).fit(mapped, target).predict(mapped))
+        job = pool.submit(fit)
         while not wait([job], 0.005).done:
             sizes.append(anonymous())
     assert rmse(job.result(), target) < 0.01

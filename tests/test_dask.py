@@ -9,6 +9,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from distributed import Client, LocalCluster
 from problems import base, every_estimator, fitted, fitted_to_frame, mixed
 
@@ -65,10 +66,12 @@ def test_what_reaches_the_client_does_not_grow_with_the_rows(client, monkeypatch
         return sums
 
     monkeypatch.setattr(_dask.DaskSource, "reduce", measured)
-    lazy = da.random.default_rng(0).random((1_000_000, 40), chunks=(125_000, 40))
-    GreedyRegressor(max_terms=6).fit(lazy, lazy[:, 0] ** 2)
-    assert sizes[0] < 105e6 < lazy.nbytes / 3
-    assert 0 < max(sizes[1:]) < 1e5
+    lazy = da.random.default_rng(0).random((400_000, 40), chunks=(50_000, 40))
+    with sklearn.config_context(working_memory=12):
+        GreedyRegressor(max_terms=6).fit(lazy, lazy[:, 0] ** 2)
+    # The sample and ten draws, of a few megabytes each; then sums.
+    assert max(sizes[:11]) < 5e6 < lazy.nbytes / 25
+    assert 0 < max(sizes[11:]) < 1e5
 
 
 def test_a_worker_may_die_mid_fit(client, tmp_path):

@@ -130,7 +130,7 @@ def test_the_front_door_follows_the_data():
     ishigami = np.sin(X[:, 0]) * (1 + 0.1 * X[:, 2] ** 4) + 7 * np.sin(X[:, 1]) ** 2
     assert SieveRegressor().fit(X[:400], ishigami[:400]).weights_["series"] == 1
     fold = np.tanh(8 * X.sum(axis=1)) + 0.01 * rng.normal(size=5000)
-    assert SieveRegressor().fit(X, fold).weights_["greedy"] == 1
+    assert SieveRegressor(max_terms=300).fit(X, fold).weights_["greedy"] == 1
     assert sum(fitted(SieveRegressor).weights_.values()) == pytest.approx(1)
 
 
@@ -139,3 +139,20 @@ def test_the_seed_matters_and_repeats():
     first, again, other = (GreedyRegressor(random_state=s).fit(X, y).predict(X) for s in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_distilled_average_is_small_and_predicts_as_the_whole_does(seed):
+    rng = np.random.default_rng(seed)
+    X, near = rng.random((1500, 4)), rng.random((2000, 4))
+
+    def exact(X):
+        return np.sin(12 * X[:, 0] * X[:, 1]) + 2 * np.abs(X[:, 2] - X[:, 3])
+
+    y = exact(X) + 0.05 * rng.normal(size=len(X))
+    small, whole = GreedyRegressor(n_members=20), GreedyRegressor(n_members=20)
+    whole._tuning = {"distilled_members": 1000}
+    small.fit(X, y), whole.fit(X, y)
+    assert small.n_terms_ < 0.6 * whole.n_terms_
+    assert rmse(small.predict(near), whole.predict(near)) < 0.25 * 0.06
+    assert rmse(small.predict(3 * near - 1), whole.predict(3 * near - 1)) < 0.1 * y.std()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from problems import rmse
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import OneHotEncoder
@@ -42,6 +43,7 @@ def test_two_categories_interact():
     assert rmse(model.predict(X[6000:]), exact[6000:]) < 0.1 * exact.std()
 
 
+@sklearn.config_context(working_memory=256)
 def test_levels_and_flags_that_the_sample_lacks_are_fitted():
     rng = np.random.default_rng(0)
     rows, levels = 400_000, 30_000
@@ -58,9 +60,10 @@ def test_levels_and_flags_that_the_sample_lacks_are_fitted():
     np.testing.assert_allclose(predictions[:3], exact[:3], atol=0.5)
 
 
+@sklearn.config_context(working_memory=20)
 def test_the_front_door_keeps_effects_that_its_sample_cannot_show():
     rng = np.random.default_rng(0)
-    X = np.zeros((400_000, 100), np.float32)
+    X = np.zeros((400_000, 4), np.float32)
     X[:, 0], X[:, 1] = rng.random(len(X)), rng.integers(40_000, size=len(X))
     exact = X[:, 0] + rng.normal(size=40_000)[X[:, 1].astype(int)]
     model = SieveRegressor(categorical_features=[1], effort=0.3)

@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+import sklearn
 from problems import budgeted_estimators, rmse, truth
 
 import sievefit
@@ -58,10 +59,11 @@ def test_the_weighted_total_is_matched(loss):
 
 
 def test_the_total_is_matched_beyond_the_working_sample():
-    # With so many columns the working sample has its fewest rows, 8,192.
+    # With so little memory the working sample has its fewest rows, 8,192.
     X, y, _ = rows("tweedie", 12_000)
-    X = np.c_[X, np.zeros((len(X), 1100))].astype(np.float32)
-    assert GreedyRegressor(loss="tweedie").fit(X, y).predict(X).sum() == pytest.approx(y.sum())
+    with sklearn.config_context(working_memory=1):
+        model = GreedyRegressor(loss="tweedie").fit(X, y)
+    assert model.predict(X).sum() == pytest.approx(y.sum())
 
 
 @every_loss

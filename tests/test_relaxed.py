@@ -244,3 +244,33 @@ def test_refusals_name_the_cause(settings, message):
 @parametrize_with_checks([RelaxedGreedyRegressor()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_a_default_path_is_thinned_but_keeps_its_choice():
+    X = np.random.default_rng(0).random((30_000, 1))
+    y = np.sin(9 * X[:, 0])
+    short, whole = (RelaxedGreedyRegressor(max_level=last).fit(X, y) for last in (None, len(y)))
+    assert len(short.path_["size"]) < 1400 < len(whole.path_["size"])
+    assert np.array_equal(short.predict(X[:99]), whole.predict(X[:99]))
+    assert short.path_["size"][short.path_["chosen"]] == whole.level_
+    assert short.path_["size"][-1] == whole.path_["size"][-1]
+    for name in ("risk", "penalty"):
+        assert np.array_equal(short.path_[name], whole.path_[name][short.path_["size"] - 1])
+
+
+def many_nets(rows, **settings):
+    rng = np.random.default_rng(0)
+    X = rng.random((rows, 1))
+    bump = Gaussian(0.3, box=UNIT)
+    settings = {"net": "low_discrepancy", "net_exponent": 1, "penalty": 1e-3} | settings
+    return RelaxedGreedyRegressor(bump, budget=2, **settings).fit(X, rng.normal(size=rows))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_run_through_many_nets_is_announced_or_refused():
+    with pytest.raises(ValueError, match=r"more nets.*max_level"):
+        many_nets(50_000)
+    with pytest.raises(UserWarning, match=r"about 50,000 nets"):
+        many_nets(50_000, max_level=50_000)
+    assert many_nets(50_000, penalty=300).path_["stop"] == "penalty"
+    assert len(many_nets(100, max_level=550, penalty=0).path_["size"]) == 550

@@ -1,7 +1,7 @@
 //! From the average of many members to a sum of far fewer atoms that predicts almost the same.
 //!
 //! Members find similar atoms. Forward selection keeps those that reproduce the average, on the rows
-//! and on made-up rows near them. Further made-up rows, near and far, check the result.
+//! and on made-up rows, near them and far. Further made-up rows check the result.
 
 use faer::{Mat, MatRef};
 use rand::RngExt;
@@ -20,6 +20,8 @@ use crate::model::{Part, Sum, Terms};
 use crate::objective::{Loss, Objective};
 use crate::problem::Problem;
 use crate::runtime::{Context, Random, blocks, random};
+use crate::sample::Sample;
+use crate::table::Kind;
 use crate::terms::Expansion;
 
 /// Fewer atoms are not worth the time.
@@ -28,8 +30,11 @@ const LEAST_ATOMS: usize = 1200;
 const CANDIDATES: usize = 1536;
 const KEPT_SHARE: f64 = 0.55;
 /// The made-up rows that are fitted, and that check.
-const FITTED_ROWS: usize = 4096;
+const FITTED_ROWS: usize = 3584;
 const CHECKED_ROWS: usize = 1024;
+/// The far rows in each, and their weight in the fit.
+const FAR_ROWS: usize = 1024;
+const FAR_WEIGHT: f32 = 0.02;
 /// A near row is a training row with about this many values from other rows.
 const SWAPS: f64 = 0.6;
 /// As shares of the held-out risk: what an atom must save, the penalty on its squared coefficient,
@@ -49,10 +54,24 @@ fn crossed(x: MatRef<f64>, count: usize, chance: f64, random: &mut Random) -> Ma
     })
 }
 
+/// Rows whose values all come from different rows, with the numbers pushed apart, often out of range.
+fn far(sample: &Sample, random: &mut Random) -> Mat<f64> {
+    let [ones, others] = [(); 2].map(|()| crossed(sample.x.as_ref(), FAR_ROWS, 1.0, random));
+    Mat::from_fn(FAR_ROWS, ones.ncols(), |i, k| {
+        let pushed = 2.0 * ones[(i, k)] - others[(i, k)];
+        if sample.columns[k].kind != Kind::Category && pushed.is_finite() {
+            pushed
+        } else {
+            ones[(i, k)]
+        }
+    })
+}
+
 /// Rows as the search reads them, with the values of a sum of atoms there.
 struct Lesson {
     rows: Vec<RowBlock>,
     values: Vec<f64>,
+    weights: Vec<f32>,
 }
 
 impl Lesson {
@@ -65,13 +84,13 @@ impl Lesson {
             Ok((RowBlock { linear: Mat::zeros(z.nrows(), 0), z }, values))
         })?;
         let (rows, values): (Vec<_>, Vec<_>) = each.into_iter().unzip();
-        Ok(Self { rows, values: values.concat() })
+        Ok(Self { rows, values: values.concat(), weights: vec![1.0; x.nrows()] })
     }
 
     fn view(&self, context: &Context, draft: &Draft, noise: f64) -> Result<View> {
         let target = Target {
             y: column(&self.values),
-            weights: vec![1.0; self.values.len()],
+            weights: self.weights.clone(),
             objective: Objective::new(Loss::Squared, (f64::NEG_INFINITY, f64::INFINITY)),
             dispersion: Some(noise),
         };
@@ -87,11 +106,14 @@ pub fn distil(problem: &Problem, sum: &mut Sum, risk: f64) -> Result<()> {
     if atoms.size() < LEAST_ATOMS {
         return Ok(());
     }
-    let (context, x) = (problem.context, problem.sample()?.x.as_ref());
+    let (context, sample) = (problem.context, problem.sample()?);
+    let x = sample.x.as_ref();
     let (random, near) = (&mut random(problem.task.seed, u64::MAX), SWAPS / x.ncols() as f64);
     let own = x.get(..x.nrows().min(FITTED_ROWS), ..);
-    let fitted = faer::concat![[own], [crossed(x, FITTED_ROWS, near, random)]];
-    let lesson = Lesson::new(context, fitted.as_ref(), encoder, atoms)?;
+    let fitted =
+        faer::concat![[far(sample, random)], [own], [crossed(x, FITTED_ROWS, near, random)]];
+    let mut lesson = Lesson::new(context, fitted.as_ref(), encoder, atoms)?;
+    lesson.weights[..FAR_ROWS].fill(FAR_WEIGHT);
 
     let z = encoder.encode(x.get(..x.nrows().min(BLOCK), ..), None);
     let mut ranked = context.map(atoms.terms(), |(atom, coefficient)| {
@@ -110,11 +132,12 @@ pub fn distil(problem: &Problem, sum: &mut Sum, risk: f64) -> Result<()> {
     let select = Select { context, rows: &lesson.rows, view, monotone, ridges, effects: 0 };
     select.run(&mut draft, 0, Intake { pool, most, least_gain: LEAST_GAIN * risk })?;
 
-    let mut change = |chance: f64| -> Result<f64> {
-        let x = crossed(x, CHECKED_ROWS, chance, random);
+    let change = |x: Mat<f64>| -> Result<f64> {
         Ok(Lesson::new(context, x.as_ref(), encoder, atoms)?.view(context, &draft, risk)?.risk())
     };
-    if change(near)? <= NEAR_CHANGE * risk && change(1.0)? <= risk + FAR_CHANGE {
+    if change(crossed(x, CHECKED_ROWS, near, random))? <= NEAR_CHANGE * risk
+        && change(far(sample, random))? <= risk + FAR_CHANGE
+    {
         let coefficients = draft.coefficients.col_as_slice(0);
         sum.intercept += coefficients[0];
         *atoms = Atoms::new(draft.atoms, coefficients[1..].to_vec());

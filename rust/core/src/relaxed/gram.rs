@@ -1,4 +1,7 @@
 //! Columns of a net's Gram matrix over all rows: from a grid's table, or in cached batches.
+//!
+//! Gaussians on an even grid, steps on any grid, and small nets take one pass. Any other net takes
+//! one more for each batch of columns.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
