@@ -22,6 +22,7 @@ from sievefit import GreedyRegressor, KernelRidgeRegressor, SeriesRegressor, _si
 from sievefit._tables.columns import Columns
 from sievefit._tables.training import group_keys
 from sievefit._tables.values import as_float, meaning, naive_dates
+from sievefit._tables.vectors import vector_of
 
 RNG = np.random.default_rng(0)
 AMOUNTS = RNG.uniform(300, 2500, 300).round(1)
@@ -300,3 +301,15 @@ def test_stored_columns_refuse_unknown_keys():
         Columns.from_stored(stored | {"colour": 1})
     with pytest.raises(TypeError, match="colour"):
         Columns.from_stored(stored | {"readings": [{"name": "c", "colour": 1}]})
+
+
+@pytest.mark.parametrize("gaps", [[], [None]])
+def test_date_objects_read_together_as_they_do_alone(gaps):
+    ticks = np.random.default_rng(0).integers(-6 * 10**16, 25 * 10**16, 200)
+    moments = [*ticks.astype("datetime64[us]").tolist(), dt.datetime(1970, 1, 1)]
+    for values in (moments + gaps, gaps + [each.date() for each in moments]):
+        expected = [as_float(meaning(value)) for value in values]
+        np.testing.assert_array_equal(vector_of(values, "X").values, expected)
+    for odd in ({"fold": 1}, {"tzinfo": dt.UTC}):
+        values = [*moments, moments[0].replace(**odd)]
+        assert vector_of(values, "X").values == values

@@ -5,7 +5,9 @@ import hashlib
 import math
 import re
 import zoneinfo
+from itertools import repeat
 from numbers import Number
+from operator import attrgetter, floordiv, sub
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -77,6 +79,29 @@ def naive_dates(values: list[Any]) -> Floats | None:
     except ValueError:
         # One is a day that no calendar has.
         return None
+
+
+def naive_date_objects(values: list[Any], types: set[type]) -> Floats | None:
+    """`as_float` of many values at once, if all are dates, or all datetimes without a zone.
+
+    `types` has their types. None is missing.
+    """
+    kinds = types - {type(None)}
+    if kinds not in ({datetime.date}, {datetime.datetime}):
+        return None
+    known = np.fromiter(map(bool, values), bool, len(values)) if kinds != types else slice(None)
+    dates, seconds = list(filter(None, values)), np.full(len(values), np.nan)
+    if datetime.date in kinds:
+        days = np.fromiter(map(datetime.date.toordinal, dates), np.int64, len(dates))
+        seconds[known] = (days - _EPOCH.toordinal()) * 86_400
+        return seconds
+    # In a model with a zone, `fold` tells apart the two times of a repeated hour.
+    if any(map(attrgetter("tzinfo"), dates)) or any(map(attrgetter("fold"), dates)):
+        return None
+    spans = map(sub, dates, repeat(_EPOCH.replace(tzinfo=None)))
+    ticks = np.fromiter(map(floordiv, spans, repeat(_MICROSECOND)), np.int64, len(dates))
+    seconds[known] = ticks / 1e6
+    return seconds
 
 
 def is_missing(value: Any) -> bool:

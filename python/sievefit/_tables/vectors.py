@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sievefit._tables.text import WHOLE
-from sievefit._tables.values import Floats, Sort, dense, numbers, zone_name
+from sievefit._tables.values import Floats, Sort, dense, naive_date_objects, numbers, zone_name
 
 _TICKS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _PLAIN = {float, int, bool, type(None)}
@@ -57,6 +57,8 @@ def _of_objects(values: list[Any], exact: bool) -> Vector:
     types = set(map(type, values))
     if types <= _PLAIN and not exact:
         return Typed(np.array(values, dtype=np.float64))
+    if not exact and (seconds := naive_date_objects(values, types)) is not None:
+        return Typed(seconds, "date")
     # Two times of a repeated hour compare equal, and containers cannot be hashed at all.
     if any(issubclass(each, datetime.datetime) or each.__hash__ is None for each in types):
         return Distinct(values, np.arange(len(values)))
@@ -168,6 +170,9 @@ def vector_of(column: Any, name: str, exact: bool = False) -> Vector:
         return _of_polars(column, exact)
     if is_instance(column, "pyarrow", *_ARROW_ARRAYS):
         return _of_arrow(column, exact)
+    if isinstance(column, list) and column and isinstance(column[0], datetime.date):
+        # NumPy would ask each date whether it is an array.
+        return _of_objects(column, exact)
     array = dense(column, name)
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, not shape {array.shape}")
