@@ -27,7 +27,7 @@ def own_methods(cls):
 FUNCTIONS = {
     each.__qualname__: each
     for each in [*PUBLIC.values(), *(m for cls in CLASSES.values() for m in own_methods(cls))]
-    if inspect.isfunction(each) and each not in (plot.contributions, plot.waterfall)
+    if inspect.isfunction(each)
 }
 
 

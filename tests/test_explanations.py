@@ -19,6 +19,7 @@ from sievefit import (
     RelaxedGreedyRegressor,
     SeriesFeatures,
     SeriesRegressor,
+    SieveClassifier,
     SieveRegressor,
     _sievefit,
     kernels,
@@ -225,3 +226,59 @@ def test_the_notebook_display_keeps_names_as_text():
     assert "<script" not in page
     assert all(words in page for words in (html.escape(name), "a &amp; b", "held-out RMSE"))
     assert "SeriesRegressor" in SeriesRegressor()._repr_mimebundle_()["text/html"]
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1, 3e4])
+def test_long_numbers_do_not_overlap(scale):
+    rng = np.random.default_rng(0)
+    names = [f"Above_Average_Condition_{k % 3}" for k in range(90)]
+    frame = pd.DataFrame({"lot": scale * rng.uniform(4, 9, 90), "state": names})
+    y = frame["lot"] + scale * (np.arange(90) % 3)
+    model = GreedyRegressor(max_terms=5, n_members=1).fit(frame, y)
+    figure = plot.effects(model, frame, ["lot", "state"])
+    figure.canvas.draw()
+    for axes in figure.axes:
+        low, high = axes.get_xlim()
+        labels = [each for each in axes.get_xticklabels() if low <= each.get_position()[0] <= high]
+        boxes = [label.get_window_extent() for label in labels]
+        assert len(boxes) >= 2
+        assert all(left.x1 + 3 < right.x0 for left, right in itertools.pairwise(boxes))
+    matplotlib.pyplot.close("all")
+
+
+@pytest.mark.parametrize(
+    ("loss", "label"),
+    [
+        ("squared", "RMSE of y"),
+        ("log", "RMSE of ln y"),
+        ("huber", "root mean Huber loss of y"),
+        ("poisson", "Poisson deviance of y / its mean"),
+        ("gamma", "Gamma deviance of y / its mean"),
+        (None, "log loss"),
+    ],
+)
+def test_the_risk_path_shows_what_its_label_says(loss, label):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((1000, 1)), np.tile([40.0, 60.0], 500)
+    settings = {"max_terms": 2}
+    model = GreedyRegressor(loss=loss, **settings) if loss else SieveClassifier(**settings)
+    axes = plot.risk_path(model.fit(X, y if loss else y > 50)).axes[0]
+    share = y / y.mean()
+    of_a_constant = {
+        "log": np.log(y).std(),
+        "poisson": 2 * np.mean(share * np.log(share)),
+        "gamma": -2 * np.mean(np.log(share)),
+        None: np.log(2),
+    }.get(loss, y.std())
+    held_out = next(line for line in axes.lines if line.get_label() == "held out")
+    assert axes.get_ylabel() == label
+    assert held_out.get_ydata()[0] == pytest.approx(of_a_constant, rel=0.05)
+    matplotlib.pyplot.close("all")
+
+
+def test_counts_and_weights_read_as_people_write_them():
+    X, y = base(rows=40)
+    model = SieveRegressor().fit(X[:, :1], y)
+    assert model.summary().startswith("SieveRegressor on 40 rows and 1 column\n")
+    model._state.reports[0]["details"]["tried"] = [{"solver": "greedy", "weight": 1 - 0.9}]
+    assert model.weights_ == {"greedy": 0.1}

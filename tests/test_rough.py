@@ -41,7 +41,7 @@ def held_out_error(model):
 
 
 def by_the_manual(sums, z):
-    """The formula of docs/kernels.md, row by row."""
+    """The formula of format/local.rs, row by row."""
     rank, blended = sums["rank"], sums["blended"]
     anchors, centres = (sums[name].reshape(-1, rank) for name in ("anchors", "centres"))
     cuts = np.cumsum(sums["lengths"])[:-1]

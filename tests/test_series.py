@@ -256,7 +256,7 @@ def test_dependent_terms_give_a_sound_fit(method):
         ({"n_terms": 10**12}, 3, "asks for 1000000000000 terms"),
         ({"degree": 2000, "index_set": "hyperbolic"}, 2, "span a rectangle"),
         ({"degree": 2, "n_terms": 3}, 2, "not both"),
-        ({"basis": ["trig"]}, 2, "basis has 1 entries"),
+        ({"basis": ["trig"]}, 2, "basis has 1 entry"),
         ({"basis": "fourier"}, 2, "basis must be one of"),
         ({"domain": [(0, 1), (2, 2)]}, 2, "domain of column 'x1'"),
         ({"domain": (0, 1)}, 2, "outside its domain"),

@@ -89,16 +89,16 @@ _ENTRIES = {
         """,
     "rows": """
         X : table of shape (rows, columns)
-            With the columns of the fit. It may also be a Parquet path, an iterator of batches, or a
-            Dask collection, for which the result stays lazy.
+            With the columns of the fit. It may also be files or batches, as in `fit`, an iterator
+            of batches, or a Dask collection, for which the result stays lazy.
         """,
     "scored": """
         X : table of shape (rows, columns)
-            With the columns of the fit.
-        y : array
-            The true values. With Dask, it may name a column of X.
+            With the columns of the fit, in any form that `predict` takes.
+        y : array, optional
+            The true values, or their name in X, as in `fit`. Left out for batches of ``(X, y)``.
         sample_weight : array of shape (rows,), optional
-            The weight of each row.
+            The weight of each row. A name, if y is.
         """,
     "width": """
         width : float, or one for each column, optional

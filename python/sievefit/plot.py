@@ -1,18 +1,20 @@
 """Pictures of a fitted model. They need the `plot` extra, and each returns its figure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sievefit._docstrings import shared_entries
 from sievefit._estimators.base import BaseModel, BaseRegressor
-from sievefit._explain.canvas import LINE, panels, short, text
+from sievefit._explain.canvas import LINE, panels, require_rows, short, space_ticks, text
 from sievefit._explain.contribution_plots import contributions, waterfall
 from sievefit._explain.cycles import UNITS
 from sievefit._explain.effects import Effect, shown
 from sievefit._explain.labels import predicted
+from sievefit._tables.batches import named_parts
 from sievefit._tables.training import targets
+from sievefit._wording import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,9 +32,24 @@ def _ticks(values: Any) -> Any:
     return [short(value) for value in values] if values.dtype.kind == "U" else values
 
 
+def _measure(model: BaseModel, output: int) -> tuple[str, Callable[[Any], Any]]:
+    """The name of the error that a model's path shows, and the function of the risk that it is."""
+    if model._state.classes is not None:
+        # The risk is a deviance, which is twice the log loss.
+        return "log loss", lambda risk: risk / 2
+    name, loss = text(model._state.outputs[output]), getattr(model, "loss", "squared")
+    if loss in ("poisson", "gamma", "tweedie"):
+        return f"{loss.title()} deviance of {name} / its mean", lambda risk: risk
+    measure = {"huber": "root mean Huber loss of", "log": "RMSE of ln"}.get(loss, "RMSE of")
+    return f"{measure} {name}", np.sqrt
+
+
 @shared_entries
 def risk_path(model: BaseModel, *, output: int = 0, ax: Any = None) -> "Figure":
-    """Root mean squared error against the number of terms, with the size chosen.
+    """The error against the number of terms, with the size chosen.
+
+    The error is the root of the mean squared or Huber loss, the mean deviance under the Poisson,
+    Gamma and Tweedie losses, and a classifier's log loss before its temperature is applied.
 
     Parameters
     ----------
@@ -41,6 +58,7 @@ def risk_path(model: BaseModel, *, output: int = 0, ax: Any = None) -> "Figure":
     """
     path = model.path_ if model._state.flat else model.path_[output]
     figure, (axes, *_) = panels(1, ax)
+    measure, error = _measure(model, output)
     curves = {
         "training": path["risk"],
         "held out": path["held_out_risk"],
@@ -49,11 +67,11 @@ def risk_path(model: BaseModel, *, output: int = 0, ax: Any = None) -> "Figure":
     for label, risk in curves.items():
         if (known := ~np.isnan(risk)).any():
             style = "o-" if known.sum() < 50 else "-"
-            axes.plot(path["size"][known], np.sqrt(risk[known]), style, markersize=3, label=label)
+            axes.plot(path["size"][known], error(risk[known]), style, markersize=3, label=label)
     size = path["size"][path["chosen"]]
-    axes.axvline(size, color="0.4", linestyle=":", label=f"chosen: {size} terms")
+    axes.axvline(size, color="0.4", linestyle=":", label=f"chosen: {counted(size, 'term')}")
     axes.set_xscale("log" if path["size"].min() > 0 else "symlog")
-    axes.set(yscale="log", xlabel="terms", ylabel=f"RMSE of {text(model._state.outputs[output])}")
+    axes.set(yscale="log", xlabel="terms", ylabel=measure)
     axes.tick_params(axis="x", which="minor", labelbottom=False)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.legend()
@@ -117,6 +135,7 @@ def effects(
         The probability of the band.
     $picture
     """
+    require_rows(X)
     state = model._state
     x = state.columns.matrix(X, type(model).__name__)
     if columns is None:
@@ -140,6 +159,7 @@ def effects(
             rug = x[:: -(-len(x) // _RUG), k]
             _number_effect(axes, effect, shown(state.columns.readings[k], rug[~np.isnan(rug)]))
             axes.set(ylim=limits, ylabel=name)
+        space_ticks(axes)
     if ax is None and found[0].band is not None:
         caption = f"Mean prediction, with its {level:.0%} uncertainty shaded"
         figure.suptitle(caption, fontsize="medium")
@@ -211,6 +231,7 @@ def surface(
     mesh = axes.pcolormesh(*map(_ticks, effect.values), effect.mean.T, shading="nearest")
     figure.colorbar(mesh, ax=axes, label=text(predicted(model._state, output)))
     axes.set(xlabel=text(effect.columns[0]), ylabel=text(effect.columns[1]))
+    space_ticks(axes)
     return figure
 
 
@@ -224,13 +245,15 @@ def residuals(
     ----------
     $model_and_rows
     y : array of shape (rows,) or (rows, outputs)
-        The true values.
+        The true values, or their name in X.
     level : float, default=0.9
         The probability of the intervals.
     $picture
     """
-    truth = targets(y)[0][:, output]
-    predicted = model.predict(X).reshape(len(truth), -1)[:, output]
+    require_rows(X)
+    X, y, *_ = named_parts(X, y)
+    truth = targets(y).matrix[:, output]
+    found = model.predict(X).reshape(len(truth), -1)[:, output]
     figure, (axes, *_) = panels(1, ax)
     style: dict[str, Any] = {"s": 9, "alpha": 0.6, "linewidths": 0, "rasterized": True}
     if hasattr(model, "predict_interval"):
@@ -238,10 +261,11 @@ def residuals(
         inside = (low <= truth) & (truth <= high)
         for rows, side in ((inside, "inside"), (~inside, "outside")):
             label = f"{side} the {level:.0%} interval: {rows.mean():.0%}"
-            axes.scatter(predicted[rows], (truth - predicted)[rows], label=label, **style)
+            axes.scatter(found[rows], (truth - found)[rows], label=label, **style)
         axes.legend()
     else:
-        axes.scatter(predicted, truth - predicted, **style)
+        axes.scatter(found, truth - found, **style)
     axes.axhline(0, color="0.3", linewidth=0.8)
     axes.set(xlabel=f"predicted {text(model._state.outputs[output])}", ylabel="residual")
+    space_ticks(axes)
     return figure

@@ -1,7 +1,7 @@
 """What all the estimators offer once fitted."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
@@ -22,11 +22,12 @@ from sievefit._explain import terms as _terms
 from sievefit._explain.mixin import ExplainMixin
 from sievefit._files.fitted import Fitted
 from sievefit._files.saving import SavingMixin
-from sievefit._tables import sparse
+from sievefit._tables import later, sparse
+from sievefit._tables.batches import Layout, is_column_names, named_parts
 from sievefit._tables.columns import MANY_ROWS
-from sievefit._tables.stream import Stream, blame, is_files
+from sievefit._tables.stream import Stream
 from sievefit._tables.training import targets
-from sievefit._tables.values import Floats
+from sievefit._tables.values import Codes, Floats
 
 if TYPE_CHECKING:
     import onnx
@@ -37,7 +38,7 @@ Array: TypeAlias = NDArray[np.float64]
 
 # A column with a smaller share of the importance draws no warning.
 _MATTERS = 0.01
-# The rows of a Dask collection that an effect looks at.
+# The rows of files, batches or a Dask collection that an effect looks at.
 _EFFECT_ROWS = 100_000
 
 
@@ -88,16 +89,16 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
             if is_dask(X):
                 from sievefit._tables import dask as _dask
 
-                no_rows = np.empty((0, len(state.columns.sources)))
-                shape = getattr(self, work)(no_rows, *arguments).shape[1:]
+                shape = self._of_no_rows(work, arguments).shape[1:]
                 state.columns.matrix(_dask.example(X), type(self).__name__)
                 each = partial(self._worker()._over_piece, work, arguments)
                 return _dask.lazily(each, shape, X)  # type: ignore[no-any-return]
             if issparse(X):
                 blocks = sparse.blocks(X)
                 return np.concatenate([self._over_piece(work, arguments, b) for _, b in blocks])
-            if is_files(X) or isinstance(X, Iterator):
-                return self._over_stream(Stream(X), work, arguments)
+            if later.is_batches(X):
+                results = later.each_table(X, partial(self._over_piece, work, arguments))
+                return np.concatenate([self._of_no_rows(work, arguments), *results])
         x = state.columns.matrix(X, type(self).__name__)
         if len(x) >= MANY_ROWS and state.columns.has_levels:
             _warn_of_strangers(state, x)
@@ -106,15 +107,9 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
     def _over_piece(self, work: str, arguments: tuple[Any, ...], X: Any) -> Array:
         return self._over_rows(X, work, *arguments)
 
-    def _over_stream(self, stream: Stream, work: str, arguments: tuple[Any, ...]) -> Array:
+    def _of_no_rows(self, work: str, arguments: tuple[Any, ...]) -> Array:
         no_rows = np.empty((0, len(self._state.columns.sources)))
-        results = [getattr(self, work)(no_rows, *arguments)]
-        for name, batch in stream:
-            try:
-                results.append(self._over_rows(batch, work, *arguments))
-            except (TypeError, ValueError) as error:
-                raise blame(name, error) from error
-        return np.concatenate(results)
+        return getattr(self, work)(no_rows, *arguments)  # type: ignore[no-any-return]
 
     def _worker(self) -> Self:
         """A copy for Dask's tasks, so that a later fit does not change what is already promised."""
@@ -132,6 +127,14 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
             from sievefit._tables import dask as _dask
 
             return _dask.scored(self._worker().predict, read, X, y, sample_weight)
+        # A classifier has one output, so its list of text is labels.
+        is_named = is_column_names(y) if self._state.classes is None else isinstance(y, str)
+        if (y is None or is_named) and later.is_batches(X):
+            score = partial(later.scored, self.predict, read, Layout(y, sample_weight, None))
+            if not (parts := list(later.each_batch(Stream(X), score))):
+                raise ValueError("the source has no batches")
+            return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+        X, y, sample_weight, _ = named_parts(X, y, sample_weight)
         found = self.predict(X)
         return [read(y), found, sample_weight]
 
@@ -169,7 +172,8 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
         Parameters
         ----------
         X : table of shape (rows, columns)
-            The rows to average over, in memory or in Dask. They also set the grid's range.
+            The rows to average over, in any form that `predict` takes. They also set the grid's
+            range. Of files, batches or Dask, about 100,000 are used.
         columns : a name or position, or a list of two
         points : int, default=50
             The most values in the grid of a number. A category gets its 30 most common levels.
@@ -191,7 +195,13 @@ class BaseModel(ExplainMixin, SavingMixin, FittingEstimator):
             from sievefit._tables import dask as _dask
 
             X = _dask.some_rows(X, _EFFECT_ROWS)
-        return _effects.effect(self._state, X, columns, points, level, output, self._jobs(), cycle)
+        state, codes = self._state, Codes()
+        read = partial(state.columns.matrix, owner="the model", codes=codes)
+        if later.is_batches(X):
+            x = later.some_rows(later.each_table(X, read), len(state.columns.sources), _EFFECT_ROWS)
+        else:
+            x = read(X)
+        return _effects.effect(state, x, codes, columns, points, level, output, self._jobs(), cycle)
 
     def summary(self) -> str:
         """A report: what was chosen and why, the held-out error, and the columns' importances.
@@ -360,7 +370,7 @@ class BaseRegressor(MultiOutputMixin, RegressorMixin, BaseModel):
         return self._each_output("interval", (level,), X)
 
     @shared_entries
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The coefficient of determination, R².
 
         Parameters

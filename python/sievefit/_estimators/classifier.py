@@ -16,13 +16,14 @@ from sievefit._estimators.constraints import Constraints
 from sievefit._estimators.fitting import Results, is_dask, with_less_time
 from sievefit._estimators.greedy import Budgeted
 from sievefit._files.fitted import LEAST_LOG_ODDS
-from sievefit._tables.batches import Layout, Progress, is_stream
-from sievefit._tables.containers import as_frame
+from sievefit._tables.batches import Layout, Progress, is_stream, named_parts
+from sievefit._tables.later import each_batch
 from sievefit._tables.learner import Periodic
-from sievefit._tables.stream import Stream, blame
+from sievefit._tables.stream import Stream
 from sievefit._tables.targets import Labels, classes_in, labels_of
 from sievefit._tables.training import Training
 from sievefit._tables.values import Floats
+from sievefit._wording import counted
 
 
 def _classes_by_batch(X: Any, y: Any) -> Iterator[NDArray[Any]]:
@@ -33,15 +34,9 @@ def _classes_by_batch(X: Any, y: Any) -> Iterator[NDArray[Any]]:
     elif is_stream(X, y):
         stream, layout = Stream(X), Layout(y, None, None)
         stream.require_rereading()
-        for name, batch in stream:
-            try:
-                yield classes_in(layout.parts(batch)[1])
-            except (TypeError, ValueError) as error:
-                raise blame(name, error) from error
-    elif isinstance(y, str) and (frame := as_frame(X)) is not None:
-        yield classes_in(Layout(y, None, None).parts(frame)[1])
+        yield from each_batch(stream, lambda batch: classes_in(layout.parts(batch)[1]))
     else:
-        yield classes_in(y)
+        yield classes_in(named_parts(X, y)[1])
 
 
 def _classes(training: Training) -> NDArray[Any]:
@@ -215,7 +210,7 @@ class SieveClassifier(ClassifierMixin, Budgeted, BaseModel):
         return self.classes_[places]
 
     @shared_entries
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The share of the labels that `predict` gets right.
 
         Parameters
@@ -228,5 +223,5 @@ class SieveClassifier(ClassifierMixin, Budgeted, BaseModel):
         """
         truth, found, sample_weight = self._scored(labels_of, X, y, sample_weight)
         if len(truth) != len(found):
-            raise ValueError(f"X has {len(found)} rows, but y has {len(truth)}")
+            raise ValueError(f"X has {counted(len(found), 'row')}, but y has {len(truth):,}")
         return float(np.average(truth == found, weights=sample_weight))

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sievefit._tables.columns import Columns
+from sievefit._wording import counted
 
 Constraints: TypeAlias = Mapping[Any, int] | Sequence[int] | None
 
@@ -21,8 +22,8 @@ def directions(constraints: Constraints, columns: Columns) -> list[float]:
         given = dict(enumerate(constraints))
     else:
         raise ValueError(
-            f"monotonic_cst must be a dictionary, or have an entry for each of the {len(names)} "
-            f"columns, not {constraints!r}"
+            f"monotonic_cst must be a dictionary, or have an entry for each of the "
+            f"{counted(len(names), 'column')}, not {constraints!r}"
         )
     for k, way in given.items():
         if way not in (-1, 0, 1):

@@ -16,11 +16,20 @@ from sievefit._estimators.progress import progress_bar
 from sievefit._files.fitted import Fitted
 from sievefit._files.parameters import Unsaved
 from sievefit._tables import sparse
-from sievefit._tables.batches import Layout, Progress, StreamSource, is_stream, training_from
+from sievefit._tables.batches import (
+    Layout,
+    Progress,
+    StreamSource,
+    is_stream,
+    named_parts,
+    training_from,
+)
 from sievefit._tables.columns import Columns
-from sievefit._tables.containers import as_frame, as_table
+from sievefit._tables.containers import as_table
 from sievefit._tables.learner import Learner, ReadingChanged, Wishes, known_codes
 from sievefit._tables.stream import Stream
+from sievefit._tables.targets import Labels
+from sievefit._tables.totals import refuse_totals
 from sievefit._tables.training import Target, Training, in_memory, targets
 
 Bound: TypeAlias = str | float | tuple[float | None, float | None] | Callable[[float], float] | None
@@ -177,12 +186,16 @@ class FittingEstimator(BaseEstimator):
             if len(training.outputs) > 1:
                 stream.require_rereading()
             return training
-        if isinstance(y, str) and (frame := as_frame(X)) is not None:
-            X, y, sample_weight, groups = Layout(y, sample_weight, groups).parts(frame)
+        X, y, sample_weight, groups = named_parts(X, y, sample_weight, groups)
         table = as_table(sparse.stand_in(X) if issparse(X) else X)
         learner = Learner(table, wishes, owner, is_all=True)
         rows = X if issparse(X) else table
-        return in_memory(rows, y, sample_weight, groups, self.cv, learner, owner, jobs, target)
+        training = in_memory(rows, y, sample_weight, groups, self.cv, learner, owner, jobs, target)
+        if not (issparse(X) or isinstance(target, Labels)):
+            x, _, weights, _ = training.rows(0)
+            if weights is None or weights[-1, 0] > 0:
+                refuse_totals(training.columns, x, targets(y).matrix)
+        return training
 
     def _fit_outputs(self, training: Training, start: float, progress: Progress | None) -> Results:
         outputs, jobs = len(training.outputs), self._jobs()

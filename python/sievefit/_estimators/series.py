@@ -13,11 +13,15 @@ from sievefit import _checks, _sievefit
 from sievefit._docstrings import shared_entries
 from sievefit._estimators import series_basis as _series_basis
 from sievefit._estimators.base import BaseRegressor, Bound, Seed
+from sievefit._estimators.fitting import Results
 from sievefit._estimators.series_basis import FAMILIES, SHAPES, Domain
 from sievefit._explain.series_sobol import Expansion
 from sievefit._explain.sobol import Input, SobolIndices
+from sievefit._tables.batches import named_parts
+from sievefit._tables.later import require_in_memory
 from sievefit._tables.learner import Periodic
 from sievefit._tables.training import Training, in_memory
+from sievefit._wording import counted
 
 
 def _can_continue(estimator: "SeriesRegressor") -> bool:
@@ -152,8 +156,8 @@ class SeriesRegressor(BaseRegressor):
         basis = _series_basis.families(self.basis, len(names), ("auto", *FAMILIES))
         domain = _series_basis.intervals(self.domain, names)
         index_set = _checks.choice("index_set", self.index_set, ("auto", *SHAPES, "sparse"))
+        named = not isinstance(self.basis, str)
         for name, kind, family in zip(names, kinds, basis, strict=True):
-            named = not isinstance(self.basis, str)
             if named and isinstance(kind, dict) and family not in ("auto", "trig"):
                 raise ValueError(f'column {name!r} is periodic, so its basis must be "trig"')
         settings = {
@@ -172,9 +176,7 @@ class SeriesRegressor(BaseRegressor):
                 settings["first_range"] = float(first.min()), float(first.max())
         return {"series": settings}
 
-    def _adopt(
-        self, training: Training, results: list[tuple[_sievefit.Model, dict[str, Any]]]
-    ) -> Self:
+    def _adopt(self, training: Training, results: Results) -> Self:
         if not all(report["details"]["converged"] for _, report in results):
             warnings.warn(
                 "conjugate gradients did not converge, as the rows leave some terms almost free; "
@@ -196,13 +198,16 @@ class SeriesRegressor(BaseRegressor):
         X : table of shape (rows, columns)
             With no missing values.
         y : array of shape (rows,) or (rows, outputs)
+            Or the name of a column of X.
         sample_weight : array of shape (rows,), optional
-            Weight 2 equals the row twice.
+            Weight 2 equals the row twice. A name, if y is.
 
         Returns
         -------
         self
         """
+        require_in_memory(X, "partial_fit", "call it on each batch, or call fit")
+        X, y, sample_weight, _ = named_parts(X, y, sample_weight)
         state = self._state if self.__sklearn_is_fitted__() else None
         columns = state.columns if state else self._learn_columns(X)
         training = in_memory(X, y, sample_weight, None, "auto", columns, type(self).__name__)
@@ -214,7 +219,8 @@ class SeriesRegressor(BaseRegressor):
                 "column and no missing values; clone the estimator to start anew"
             )
         if state and len(tallies) != len(outputs):
-            raise ValueError(f"y has {len(outputs)} columns, but earlier rows had {len(tallies)}")
+            found = counted(len(outputs), "column")
+            raise ValueError(f"y has {found}, but earlier rows had {len(tallies)}")
         if (gaps := np.isnan(training.rows(0)[0])).any():
             row, column = np.argwhere(gaps)[0]
             raise ValueError(

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sievefit import _checks, _sievefit
 from sievefit._docstrings import shared_entries
+from sievefit._wording import counted
 
 Domain: TypeAlias = Sequence[Sequence[float] | None] | Sequence[float] | NDArray[Any] | None
 
@@ -20,12 +21,17 @@ SHAPES = ("total", "tensor", "hyperbolic")
 _MOST_DEGREE = 2**31 - 1
 
 
+def _mismatch(name: str, entries: int, columns: int) -> ValueError:
+    given = counted(entries, "entry", "entries")
+    return ValueError(f"{name} has {given}, but X has {counted(columns, 'column')}")
+
+
 def families(basis: Any, columns: int, options: Sequence[str]) -> list[str]:
     """The basis of each column."""
-    each = list(basis) if isinstance(basis, Sequence | np.ndarray) else [basis] * columns
-    each = [basis] * columns if isinstance(basis, str) else each
+    is_list = isinstance(basis, Sequence | np.ndarray) and not isinstance(basis, str)
+    each = list(basis) if is_list else [basis] * columns
     if len(each) != columns:
-        raise ValueError(f"basis has {len(each)} entries, but X has {columns} columns")
+        raise _mismatch("basis", len(each), columns)
     return [str(_checks.choice("basis", name, options)) for name in each]
 
 
@@ -38,7 +44,7 @@ def intervals(domain: Any, names: Sequence[str]) -> list[tuple[float, float] | N
     if len(domain) == 2 and all(np.isscalar(end) for end in domain):
         domain = [domain] * len(names)
     if len(domain) != len(names):
-        raise ValueError(f"domain has {len(domain)} entries, but X has {len(names)} columns")
+        raise _mismatch("domain", len(domain), len(names))
 
     def interval(name: str, pair: Any) -> tuple[float, float]:
         try:

@@ -96,6 +96,6 @@ class SieveRegressor(BudgetedRegressor):
 
         def weights(report: dict[str, Any]) -> dict[str, float]:
             tried = report["details"].get("tried", [{"solver": "greedy", "weight": 1.0}])
-            return {each["solver"]: each["weight"] for each in tried}
+            return {each["solver"]: round(each["weight"], 12) for each in tried}
 
         return self._per_output(weights)

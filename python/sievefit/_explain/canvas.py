@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sievefit._tables.later import require_in_memory
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -37,6 +39,17 @@ def panels(
     for spare in grid.flat[count:]:
         spare.remove()
     return figure, list(grid.flat[:count])
+
+
+def space_ticks(axes: "Axes") -> None:
+    """Keeps long numbers along x from running together."""
+    from sievefit._explain.ticks import space_out
+
+    space_out(axes)
+
+
+def require_rows(X: Any) -> None:
+    require_in_memory(X, "this picture", "read a few thousand rows and pass those")
 
 
 def text(name: str) -> str:

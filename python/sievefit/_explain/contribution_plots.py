@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sievefit import _checks
+from sievefit._docstrings import shared_entries
 from sievefit._estimators.base import BaseModel
 from sievefit._explain import labels
-from sievefit._explain.canvas import LINE, panels, short
+from sievefit._explain.canvas import LINE, panels, require_rows, short, space_ticks
 from sievefit._explain.contributions import of_output
 
 if TYPE_CHECKING:
@@ -24,10 +25,22 @@ def _shares(model: BaseModel, x: Any, output: int) -> NDArray[np.float64]:
     return of_output(model._state, output, x, model._jobs())
 
 
+@shared_entries
 def waterfall(
     model: BaseModel, X: Any, row: int = 0, *, most: int = 10, output: int = 0, ax: Any = None
 ) -> "Figure":
-    """From the baseline to the prediction for one row of X, by its `most` largest contributions."""
+    """From the baseline to the prediction for one row of X, by its largest contributions.
+
+    Parameters
+    ----------
+    $model_and_rows
+    row : int, default=0
+        The row's position in X.
+    most : int, default=10
+        The columns that get a bar each. Two or more others share one.
+    $picture
+    """
+    require_rows(X)
     columns = model._state.columns
     x = columns.matrix(X, type(model).__name__)
     x = x[[_checks.integer("row", row, -len(x), len(x) - 1)]]
@@ -58,7 +71,7 @@ def waterfall(
     width = (high - low) or 1
     axes.set_yticks(places, names)
     axes.set_xlim(low - 0.05 * width, high + 0.3 * width)
-    axes.locator_params(axis="x", nbins=4)
+    space_ticks(axes)
     axes.set(ylim=(len(steps) - 0.4, -0.6), xlabel=short(labels.summed(model._state, output)))
     return figure
 
@@ -73,16 +86,25 @@ def _swarm(values: NDArray[np.float64], span: float) -> NDArray[np.float64]:
     return np.asarray(0.38 * offsets / max(np.abs(offsets).max(), 8))
 
 
+@shared_entries
 def contributions(
     model: BaseModel, X: Any, *, most: int = 12, output: int = 0, ax: Any = None
 ) -> "Figure":
-    """The contributions to up to 1,000 rows of X, for the `most` columns where they are largest.
+    """The contributions to up to 1,000 rows of X, for the columns where they are largest.
 
     A dot's colour is the rank of its value in the column. Levels and missing values are grey.
+
+    Parameters
+    ----------
+    $model_and_rows
+    most : int, default=12
+        The most columns to show.
+    $picture
     """
     from matplotlib.cm import ScalarMappable
     from scipy.stats import rankdata
 
+    require_rows(X)
     columns = model._state.columns
     x = columns.matrix(X, type(model).__name__)
     if len(x) == 0:
@@ -105,6 +127,7 @@ def contributions(
     axes.set_yticks(range(len(shown)), [short(columns.names[k]) for k in shown])
     axes.set_ylim(len(shown) - 0.4, -0.6)
     axes.set_xlabel(f"contribution to {short(labels.summed(model._state, output))}")
+    space_ticks(axes)
     bar = figure.colorbar(scale, ax=axes, aspect=40, label="value (grey: a level, or missing)")
     bar.set_ticks([0, 1], labels=["low", "high"])
     return figure

@@ -62,7 +62,8 @@ def shown(reading: Reading, values: Floats) -> NDArray[Any]:
 
 def effect(
     fitted: Fitted,
-    X: Any,
+    x: Floats,
+    codes: Codes,
     columns: Any,
     points: int,
     level: float | None,
@@ -70,8 +71,6 @@ def effect(
     n_jobs: int | None,
     cycle: str | None = None,
 ) -> Effect:
-    codes = Codes()
-    x = fitted.columns.matrix(X, "the model", codes)
     model = fitted.models[_checks.integer("output", output, 0, len(fitted.models) - 1)]
     listed = columns if isinstance(columns, list | tuple) else [columns]
     places = [fitted.columns.index(column, "the effect") for column in listed]

@@ -9,6 +9,7 @@ import numpy as np
 from sievefit._explain import rough
 from sievefit._files.fitted import Fitted
 from sievefit._tables.columns import Columns
+from sievefit._wording import counted
 
 _STOPS = {
     "complete": "every size asked for was tried",
@@ -141,7 +142,7 @@ def _many_outputs(fitted: Fitted) -> Iterator[str]:
     """The outputs in a few lines, however many they are."""
     reports = fitted.reports
     sharing = sum("components" in report["details"] for report in reports)
-    yield f"{len(reports):,} outputs, of which {sharing:,} share their atoms"
+    yield f"{len(reports):,} outputs, with shared atoms in {sharing:,}"
     yield _line("terms", fitted.joint.n_terms)
     if all(report["held_out_rmse"] is not None for report in reports):
         linked = "deviance_explained" in reports[0]["details"]
@@ -178,5 +179,6 @@ def _outputs(fitted: Fitted) -> Iterator[str]:
 
 
 def summary(title: str, fitted: Fitted) -> Summary:
-    head = f"{title} on {fitted.reports[0]['rows']:,} rows and {len(fitted.columns.names)} columns"
+    rows = counted(fitted.reports[0]["rows"], "row")
+    head = f"{title} on {rows} and {counted(len(fitted.columns.names), 'column')}"
     return Summary("\n".join([head, *_outputs(fitted), *_readings(fitted.columns)]))

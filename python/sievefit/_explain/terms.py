@@ -11,6 +11,7 @@ from sievefit._explain.features import Axes, Shape
 from sievefit._files import view
 from sievefit._files.fitted import Fitted
 from sievefit._files.view import Reals
+from sievefit._wording import counted
 
 # The terms that a prompt shows.
 _SHOWN = 40
@@ -29,7 +30,7 @@ class Table(list[dict[str, Any]]):
             output = "" if is_flat else f"{row['output']}: "
             lines.append(f"{row['coefficient']:+11.4g}  {row['kind']:9}  {output}{row['term']}")
         if len(self) > _SHOWN:
-            lines.append(f"and {len(self) - _SHOWN:,} more terms")
+            lines.append(f"and {counted(len(self) - _SHOWN, 'more term')}")
         return "\n".join(lines)
 
 

@@ -1,4 +1,4 @@
-"""A tree of plain values as a checksummed safetensors file. docs/production.md has the format."""
+"""A tree of plain values as a checksummed safetensors file. docs/format.md has the format."""
 
 import hashlib
 import json

@@ -13,6 +13,7 @@ from sievefit._tables.learner import Learner, ReadingChanged, Wishes, count
 from sievefit._tables.stream import Stream, blame, is_files
 from sievefit._tables.tally import Tally
 from sievefit._tables.training import Target, Training, group_keys, weights, with_outputs
+from sievefit._wording import counted
 
 
 class Progress(Protocol):
@@ -59,7 +60,11 @@ class Layout:
         for name in ("sample_weight", "groups"):
             value = getattr(self, name)
             if value is not None and (self.y is None or not isinstance(value, str)):
-                raise TypeError(f"for data in files or batches, {name} must name a column, like y")
+                raise TypeError(
+                    f"{name} must name a column, like y"
+                    if self.y is not None
+                    else f"{name} must name a column, like y, or come in each batch after X and y"
+                )
 
     def parts(self, batch: Any) -> tuple[Table, Any, Any, Any]:
         """X, y, weights and groups; the last two may be None."""
@@ -84,6 +89,17 @@ class Layout:
         sample_weight, groups = (None if n is None else frame.column(places[n]) for n in extras)
         rest = sorted(set(range(frame.width)).difference(places.values()))
         return frame.take(rest), y, sample_weight, groups
+
+
+def named_parts(
+    X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+) -> tuple[Any, Any, Any, Any]:
+    """The arguments for a table in memory, taken out of X if y is the name of a column."""
+    if not isinstance(y, str):
+        return X, y, sample_weight, groups
+    if (frame := as_frame(X)) is None:
+        raise ValueError(f"y is the name {y!r}, but the columns of X have no names")
+    return Layout(y, sample_weight, groups).parts(frame)
 
 
 @dataclass
@@ -159,7 +175,8 @@ class Reader:
     def _targets(self, y: Any) -> Any:
         matrix = self.target(y).matrix
         if matrix.shape[1] != self.outputs:
-            raise ValueError(f"y has {matrix.shape[1]} columns, but began with {self.outputs}")
+            found = counted(matrix.shape[1], "column")
+            raise ValueError(f"y has {found}, but began with {self.outputs}")
         return matrix
 
     def _keys(self, groups: Any, first_row: int, rows: int) -> Any:
@@ -218,7 +235,7 @@ class StreamSource:
                 self.progress("rows", rows, self.stream.rows)
         if self.stream.rows not in (None, rows):
             raise ValueError(
-                f"the source gave {self.stream.rows} rows and then {rows}; "
+                f"the source gave {counted(self.stream.rows or 0, 'row')} and then {rows:,}; "
                 "it must give the same rows each time that it is read"
             )
         self.stream.rows = rows

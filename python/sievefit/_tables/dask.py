@@ -12,10 +12,12 @@ import numpy as np
 from dask.dataframe.dispatch import concat
 
 from sievefit._sievefit import Reduction
+from sievefit._tables import later
 from sievefit._tables.batches import Findings, Layout, Progress, Reader, is_column_names
 from sievefit._tables.learner import Learner
-from sievefit._tables.training import require, weights
+from sievefit._tables.training import require
 from sievefit._tables.values import Floats
+from sievefit._wording import counted
 
 _Partial = tuple[Reduction, Findings]
 _FAN_IN = 4
@@ -49,7 +51,8 @@ def _lined_up(values: Any, X: Any, name: str) -> Any:
     if isinstance(X, da.Array) and not np.isnan(X.shape[0]) and not hasattr(values, "divisions"):
         values = da.asarray(values)
         if values.shape[:1] != X.shape[:1]:
-            raise ValueError(f"X has {X.shape[0]} rows, but {name} has shape {values.shape}")
+            rows = counted(X.shape[0], "row")
+            raise ValueError(f"X has {rows}, but {name} has shape {values.shape}")
         values = values.rechunk({0: X.chunks[0]})
     if not dask.is_dask_collection(values):
         raise TypeError(f"{name} must be a Dask collection with the partitions of X, or a column")
@@ -69,7 +72,8 @@ def partitions(X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Layout,
     parts = {name: _delayed(each) for name, each in lined.items()}
     for name, each in parts.items():
         if len(each) != len(parts["X"]):
-            raise ValueError(f"X has {len(parts['X'])} partitions, but {name} has {len(each)}")
+            ours = counted(len(parts["X"]), "partition")
+            raise ValueError(f"X has {ours}, but {name} has {len(each):,}")
     batches = zip(*(parts.get(name, [None] * len(parts["X"])) for name in given), strict=True)
     return Layout(None, None, None), (example(X), example(lined["y"]), None, groups), [*batches]
 
@@ -148,14 +152,6 @@ def lazily(method: Callable[[Any], Any], shape: tuple[int, ...], X: Any) -> Any:
     return da.concatenate(blocks, allow_unknown_chunksizes=True)
 
 
-def _scored(
-    predict: Callable[[Any], Any], read: Callable[[Any], Any], layout: Layout, batch: Any
-) -> tuple[Floats, Floats, Floats]:
-    table, y, sample_weight, _ = layout.parts(batch)
-    weight: Any = weights(1.0 if sample_weight is None else sample_weight, table.rows)
-    return read(y), predict(table), np.ravel(weight)
-
-
 def scored(
     predict: Callable[[Any], Any], read: Callable[[Any], Any], X: Any, y: Any, sample_weight: Any
 ) -> list[Floats]:
@@ -164,7 +160,7 @@ def scored(
     shared = [
         dask.delayed(each, traverse=False) for each in (partial(predict), partial(read), layout)
     ]
-    tasks = [dask.delayed(_scored)(*shared, batch) for batch in batches]
+    tasks = [dask.delayed(later.scored)(*shared, batch) for batch in batches]
     each = dask.compute(*tasks, optimize_graph=False)
     return [np.concatenate(arrays) for arrays in zip(*each, strict=True)]
 

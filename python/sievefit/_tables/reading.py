@@ -23,6 +23,7 @@ from sievefit._tables.values import (
 )
 from sievefit._tables.vectors import Distinct, Typed, Vector
 from sievefit._tables.zones import offsets_of
+from sievefit._wording import counted
 
 Kind: TypeAlias = str | dict[str, float]
 """As the core reads it: "number", "time", "category" or {"periodic": period}."""
@@ -248,7 +249,7 @@ class Reading:
         """For people, such as "dates (Europe/Paris), and as 3 levels"."""
         if self.empty:
             return "ignored, as it was empty"
-        levels = f"{len(self.levels):,} level{'s' * (len(self.levels) != 1)}"
+        levels = counted(len(self.levels), "level")
         if self.use == "levels":
             return levels
         notes = [self.zone] if self.zone else []

@@ -17,6 +17,7 @@ from sievefit._tables.reading import Reading
 from sievefit._tables.text import BLANKS
 from sievefit._tables.values import Floats, as_float, dense, meaning, numbers
 from sievefit._tables.vectors import Typed, is_series, vector_of
+from sievefit._wording import counted
 
 # No working sample holds more values.
 _MOST_JOINED = 1 << 23
@@ -76,7 +77,7 @@ def _amounts(column: Any, name: str) -> Floats:
 
 def require(y: Any) -> None:
     if y is None:
-        raise ValueError("fit requires y to be passed, but the target y is None")
+        raise ValueError("this method requires y to be passed, but the target y is None")
 
 
 def targets(y: Any) -> Targets:
@@ -145,7 +146,7 @@ def in_memory(
     codes = None if groups is None else group_keys(groups)
     for name, values in {"y": matrix, "sample_weight": weight, "groups": codes}.items():
         if values is not None and len(values) != rows:
-            raise ValueError(f"X has {rows} rows, but {name} has {len(values)}")
+            raise ValueError(f"X has {counted(rows, 'row')}, but {name} has {len(values):,}")
     # A splitter gets the user's own table, if that has rows as scikit-learn counts them.
     given = X.native if isinstance(X, Table) else X
     split, keys = fold_keys(cv, given if hasattr(given, "shape") else x, y, groups, codes, rows)

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from sievefit import _checks
 from sievefit._estimators.series import SeriesRegressor
 from sievefit._estimators.series_basis import root_volume
-
-Array = NDArray[np.float64]
+from sievefit.kernels import Array
 
 _MOST_UNITS = 10**7
 
