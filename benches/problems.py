@@ -45,11 +45,6 @@ def waves(X):
     return np.sin(4 * x[0]) * np.cos(3 * x[1]) + np.sin(3 * (x[2] + x[7] ** 2)) * x[4] + 2 * bump
 
 
-def ripples(X):
-    """So detailed that a greedy model grows to its limit."""
-    return 10 * np.sin(25 * X[:, 0] * X[:, 1]) * np.cos(20 * X[:, 2] * X[:, 3])
-
-
 def steps(X):
     """Jumps along the axes, which suit trees."""
     return np.floor(4 * X[:, 0]) * (X[:, 1] > 0.3) + 2 * (X[:, 2] > X[:, 3]) + np.floor(3 * X[:, 4])

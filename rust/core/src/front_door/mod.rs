@@ -24,7 +24,7 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     // Only the greedy solver fits these effects on all rows, and the sample cannot show that gain.
     let is_alone = greedy::effects::outrun_the_sample(problem)?;
     let probes = if is_alone { None } else { Probes::run(problem, limits)? };
-    let turn = probes.as_ref().map(Probes::series_turn).transpose()?;
+    let mut turn = probes.as_ref().map(Probes::series_turn).transpose()?;
 
     let mut fits: Vec<(&str, Fit)> = Vec::new();
     if turn == Some(Turn::First) {
@@ -39,7 +39,11 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     let (settings, mut stacked) =
         (greedy::Settings { limits: *limits, rival, ..Default::default() }, None);
     let last = greedy::fit_weighed(problem, &settings, &mut |grown| {
-        if turn == Some(Turn::Later) {
+        if turn == Some(Turn::Later)
+            && !probes.as_ref().map_or(Ok(false), Probes::affords_series)?
+        {
+            turn = Some(Turn::NoTime);
+        } else if turn == Some(Turn::Later) {
             fits.extend(
                 series::challenge(problem, max_terms, &grown.held_out)?.map(|fit| ("series", fit)),
             );
@@ -62,6 +66,7 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     fits.push(("greedy", last));
     let lead = (0..fits.len()).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
     let (_, last) = &fits[fits.len() - 1];
+    let rows_in_time = last.details.get("rows_in_time").cloned();
     let linear_rmse = last.path.held_out_risk[0].sqrt() * sample.units.scale;
     let used = weights.iter().zip(&fits).filter(|(weight, _)| **weight > 0.0);
     let terms: Vec<_> = used.map(|(&weight, (_, fit))| (weight, &fit.held_out)).collect();
@@ -79,7 +84,10 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
             sum.add(weights[j], fit.sum);
         }
     }
-    let details = json!({ "tried": tried, "linear_rmse": linear_rmse });
+    let mut details = json!({ "tried": tried, "linear_rmse": linear_rmse });
+    if let Some(rows) = rows_in_time {
+        details["rows_in_time"] = rows;
+    }
     let smooth = Fit { sum, units: sample.units, held_out, path, details };
     if is_alone { Ok(smooth) } else { rough::improve(problem, limits, smooth) }
 }

@@ -93,8 +93,11 @@ impl<'a> Probes<'a> {
         } else {
             return Ok(Turn::Never);
         };
-        let multiple = 5.0 + 0.5 * problem.extent()?.rows as f64 / self.rows as f64;
-        Ok(if self.affords(multiple) { turn } else { Turn::NoTime })
+        Ok(if self.affords_series()? { turn } else { Turn::NoTime })
+    }
+
+    pub fn affords_series(&self) -> Result<bool> {
+        Ok(self.affords(5.0 + 0.5 * self.problem.extent()?.rows as f64 / self.rows as f64))
     }
 
     pub fn affords_ridge(&self) -> Result<bool> {

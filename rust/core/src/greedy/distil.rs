@@ -114,6 +114,8 @@ pub fn distil(problem: &Problem, sum: &mut Sum, risk: f64) -> Result<()> {
         faer::concat![[far(sample, random)], [own], [crossed(x, FITTED_ROWS, near, random)]];
     let mut lesson = Lesson::new(context, fitted.as_ref(), encoder, atoms)?;
     lesson.weights[..FAR_ROWS].fill(FAR_WEIGHT);
+    let weights = lesson.weights[FAR_ROWS..].iter_mut().zip(&sample.weights[..own.nrows()]);
+    weights.for_each(|(weight, &own)| *weight = weight.max(own as f32));
 
     let z = encoder.encode(x.get(..x.nrows().min(BLOCK), ..), None);
     let mut ranked = context.map(atoms.terms(), |(atom, coefficient)| {

@@ -29,6 +29,8 @@ pub struct Finish<'a> {
     pub settings: &'a Settings,
     /// The seconds that a round takes for each block.
     pub pace: f64,
+    /// The seconds that it took to read the rows and begin, or zero without `max_time`.
+    pub reading: f64,
     /// Whether `max_terms` ended a growth that was still gaining.
     pub capped: bool,
 }
@@ -46,36 +48,56 @@ impl Finish<'_> {
         (self.problem.time_left(&self.settings.limits) / self.pace).max(0.0)
     }
 
-    /// Polishes and solves each member on the sample's first `blocks` blocks, with no row held out.
-    fn solve(
-        &self,
-        mut members: Vec<Member>,
-        best: &Best,
-        blocks: usize,
-    ) -> Result<(Vec<Solved>, usize)> {
+    /// Polishes each member with no row held out: on the sample's first `blocks` blocks, or on draws.
+    /// Returns whether the draws were used.
+    fn polish(&self, members: &mut [Member], best: &Best, blocks: usize) -> Result<bool> {
         let (context, sample) = (self.problem.context, self.problem.sample()?);
         let weights: Vec<f32> = sample.weights.iter().map(|&weight| weight as f32).collect();
-        let longer = self.capped && self.affordable() > (CAPPED_POLISH * blocks) as f64;
-        let reshape = Reshape::plan(self.problem, self.features, self.settings, self.affordable())?;
-        let (blocks, length) = match reshape {
-            Some(_) => (best.blocks, 0),
-            None => (blocks, if longer { CAPPED_POLISH } else { 1 }),
+        let each = |members: &mut [Member],
+                    work: &(dyn Fn(&mut Member, usize) -> Result<()> + Sync)| {
+            let members = members.iter_mut().enumerate();
+            context.install(|| context.map(members, |(k, member)| work(member, k))).map(drop)
         };
-        context.map(members.iter_mut().zip(&best.states), |(member, state)| {
-            member.reclaim(state.clone(), &weights, blocks, length)
+        let longer = self.capped && self.affordable() > (CAPPED_POLISH * blocks) as f64;
+        each(members, &|member, k| {
+            member.reclaim(best.states[k].clone(), &weights, blocks)?;
+            if longer { member.settle(CAPPED_POLISH) } else { Ok(()) }
         })?;
-        let reshaped = reshape.map_or(Ok(false), |reshape| reshape.run(&mut members))?;
+        if let Some(reshape) = Reshape::plan(self, self.affordable() - self.passes()?)? {
+            each(members, &|member, _| member.solve_linear())?;
+            if reshape.run(members)? {
+                return Ok(true);
+            }
+        }
+        if !longer {
+            each(members, &|member, _| member.settle(1))?;
+        }
+        Ok(false)
+    }
+
+    /// What the passes over all rows cost, in blocks of a round.
+    fn passes(&self) -> Result<f64> {
+        Ok(PASSES_SHARE * self.problem.extent()?.rows as f64 / BLOCK as f64)
+    }
+
+    /// Solves each member on the blocks that it reads; or only factors its equations, on `factored` blocks.
+    fn solve(&self, mut members: Vec<Member>, factored: Option<usize>) -> Result<Vec<Solved>> {
+        let context = self.problem.context;
         let large = members[0].state.draft.atoms.len() > LARGE_MEMBER;
         let (mut solved, together) = (Vec::new(), if large { 1 } else { members.len() });
+        let solve = |member: &mut Member| {
+            let ridges = member.ridges();
+            let selected = match factored {
+                Some(blocks) => member.factor(blocks)?,
+                None => member.solve()?,
+            };
+            let (state, dispersion) = (member.state.clone(), member.view.dispersion);
+            Ok(Solved { state, selected, ridges, dispersion })
+        };
         for members in members.chunks_mut(together) {
-            solved.extend(context.map(members, |member| {
-                let (ridges, selected) =
-                    (member.ridges(), if reshaped { member.factor()? } else { member.solve()? });
-                let (state, dispersion) = (member.state.clone(), member.view.dispersion);
-                Ok(Solved { state, selected, ridges, dispersion })
-            })?);
+            solved.extend(context.install(|| context.map(members, solve))?);
         }
-        Ok((solved, blocks))
+        Ok(solved)
     }
 
     pub fn average<'s>(&self, states: impl IntoIterator<Item = &'s State>) -> Vec<Sum> {
@@ -95,27 +117,34 @@ impl Finish<'_> {
         let (problem, limits) = (self.problem, &self.settings.limits);
         let in_time = limits.max_time.is_none_or(|limit| problem.time_left(limits) > 0.5 * limit);
         if in_time && problem.task.loss.is_direct() && self.features.monotone.is_free() {
-            distil(problem, sum, risk / weight.max(LEAST_WEIGHT).powi(2) / limits.effort)?;
+            distil(problem, sum, risk / weight.max(LEAST_WEIGHT).powi(2) / limits.effort.max(1.0))?;
         }
         Ok(())
     }
 
-    pub fn run(&self, members: Vec<Member>, best: &Best) -> Result<Finished> {
+    pub fn run(&self, mut members: Vec<Member>, best: &Best) -> Result<Finished> {
         let Self { problem, features, settings, .. } = *self;
         let (sample, all) = (problem.sample()?, problem.extent()?);
         let blocks =
             (self.affordable() as usize).max(best.blocks).min(sample.rows().div_ceil(BLOCK));
-        let (mut members, blocks) = self.solve(members, best, blocks)?;
+        let factored = self.polish(&mut members, best, blocks)?.then_some(best.blocks);
+        let mut members = self.solve(members, factored)?;
         let read = sample.rows().min(blocks * BLOCK);
         let unread = read < sample.rows() || !sample.complete;
-        if !unread || self.affordable() < PASSES_SHARE * all.rows as f64 / BLOCK as f64 {
+        if !unread || self.affordable() < self.passes()? {
             return Ok(Finished {
                 sums: self.average(members.iter().map(|member| &member.state)),
                 rows_in_time: unread.then_some(read),
             });
         }
 
-        refit(problem, features, &mut members, read as f64 * sample.weight_unit / all.weight)?;
+        let factor_rows = read.min(factored.unwrap_or(blocks) * BLOCK);
+        refit(
+            problem,
+            features,
+            &mut members,
+            factor_rows as f64 * sample.weight_unit / all.weight,
+        )?;
         let mut sums = self.average(members.iter().map(|member| &member.state));
         let room = settings
             .limits

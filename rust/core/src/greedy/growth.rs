@@ -24,6 +24,9 @@ fn out_of_reach(path: &Path, most: f64, rival: f64) -> bool {
     let [.., _, _, _, (earlier_size, earlier), _, _, (size, risk)] = points[..] else {
         return false;
     };
+    if size <= earlier_size {
+        return false;
+    }
     let power = 1.3 * (earlier / risk).ln().max(0.0) / (size / earlier_size).ln();
     risk * (most / size).max(1.0).powf(-power) > 2.0 * rival
 }
@@ -55,7 +58,7 @@ impl Growth<'_> {
         let Plan { cheap_atoms, dear_atoms, cap, limit, .. } = *self.plan;
         let size = atoms as f64 / dear_atoms;
         let cost = size.max(size * size / 2.0);
-        let most = (cap as f64).min(2.0 * dear_atoms) * members as f64;
+        let most = (cap as f64).min(2.0 * dear_atoms) * members as f64 + self.slopes as f64;
         if atoms >= cap {
             Some(limit)
         } else if self.settings.rival.is_some_and(|rival| out_of_reach(&judge.path, most, rival)) {
@@ -104,16 +107,14 @@ impl Growth<'_> {
             batch = self.batch(atoms);
             let least = if verdict.progress { blocks } else { MORE_ROWS * blocks };
             blocks = ((atoms + batch) * tuning.rows_per_atom / BLOCK).max(least).min(self.blocks);
-            if count > 2
-                && self.settings.members.is_none()
-                && HURRIED_ROUNDS * pace * blocks as f64 > left
-            {
-                members.truncate(count.div_ceil(2));
-                pace *= members.len() as f64 / count as f64;
-            }
-            if LAST_ROUNDS * pace * blocks as f64 > left {
+            let hurried = HURRIED_ROUNDS * pace * blocks as f64 > left;
+            let halved = hurried && count > 2 && self.settings.members.is_none();
+            let kept = if halved { count.div_ceil(2) } else { count };
+            let next_pace = pace * kept as f64 / count as f64;
+            if LAST_ROUNDS * next_pace * blocks as f64 > left {
                 break Stop::MaxTime;
             }
+            members.truncate(kept);
         };
         Ok(pace)
     }

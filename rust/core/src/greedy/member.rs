@@ -260,7 +260,7 @@ impl<'a> Member<'a> {
 
     /// Polishes the atoms for `length` times the usual steps, and undoes that if it did harm.
     fn polish(&mut self, length: usize) -> Result<()> {
-        if !self.is_polishable() || length == 0 {
+        if !self.is_polishable() {
             return Ok(());
         }
         let (ridges, random) = (self.ridges(), &mut random(self.random.random(), 0));
@@ -312,7 +312,7 @@ impl<'a> Member<'a> {
             if step > 0 {
                 self.update_vectors(false)?;
             }
-            self.step(0, Intake::default())?;
+            self.solve_linear()?;
             if step > 1 && self.view.loss >= (1.0 - LINEAR_STEPS.1) * before {
                 break;
             }
@@ -352,7 +352,7 @@ impl<'a> Member<'a> {
         self.state.gain = 1.0 - self.view.loss / before.max(1e-300);
         self.update_priors();
         if self.select(&ridges).is_wide() {
-            self.step(0, Intake::default())?;
+            self.solve_linear()?;
         }
         self.update_vectors(true)
     }
@@ -362,31 +362,30 @@ impl<'a> Member<'a> {
         self.view = View::new(&self.target, self.view.predictions());
     }
 
-    /// Returns to an earlier round, and trains on the rows with these weights from now on.
-    /// Polishes for `length` times the usual steps on `blocks` blocks.
-    pub fn reclaim(
-        &mut self,
-        state: State,
-        weights: &[f32],
-        blocks: usize,
-        length: usize,
-    ) -> Result<()> {
+    /// Returns to an earlier round, and from now on trains on `blocks` blocks with these weights.
+    pub fn reclaim(&mut self, state: State, weights: &[f32], blocks: usize) -> Result<()> {
         (self.target.objective, self.state) = (state.objective, state);
         self.target.weights = weights.to_vec();
         self.refresh(blocks)?;
-        self.update_vectors(false)?;
+        self.update_vectors(false)
+    }
+
+    /// Polishes for `length` times the usual steps, and lets the levels' vectors follow.
+    pub fn settle(&mut self, length: usize) -> Result<()> {
         self.polish(length)?;
         self.update_vectors(false)
     }
 
-    /// The normal matrix of the coefficients, which stay as they are.
-    pub fn factor(&mut self) -> Result<Selected> {
-        self.refresh(self.view.blocks.len())?;
-        self.select(&self.ridges()).run(
-            &mut self.state.draft.clone(),
-            MOST_SOLVED,
-            Intake::default(),
-        )
+    /// Refits the constant and the slopes.
+    pub fn solve_linear(&mut self) -> Result<()> {
+        self.step(0, Intake::default()).map(drop)
+    }
+
+    /// The normal matrix on `blocks` blocks. The coefficients stay as they are.
+    pub fn factor(&mut self, blocks: usize) -> Result<Selected> {
+        self.refresh(blocks)?;
+        let draft = &mut self.state.draft.clone();
+        self.select(&self.ridges()).run(draft, MOST_SOLVED, Intake::default())
     }
 
     /// Refits the coefficients.

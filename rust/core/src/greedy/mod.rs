@@ -84,6 +84,7 @@ fn grow_and_finish(
     let mut settings = settings.clone();
     settings.tuning.epochs *= settings.limits.effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS));
     let (context, sample) = (problem.context, problem.sample()?);
+    let reading = settings.limits.max_time.map_or(0.0, |_| problem.started.elapsed().as_secs_f64());
     let dilution = problem.task.loss.dilution(&sample.y, &sample.weights);
     settings.tuning.first_rows = (settings.tuning.first_rows as f64 * dilution) as usize;
     if !problem.task.loss.is_direct() {
@@ -126,7 +127,7 @@ fn grow_and_finish(
         Some(mixing) => mixing.col_iter().map(mixed).collect(),
         None => best.held_out.clone(),
     };
-    let finish = Finish { problem, features, settings, pace, capped };
+    let finish = Finish { problem, features, settings, pace, reading, capped };
     let (units, details) = (sample.units, json!({ "members": members.len() }));
     let fit = |(sum, held_out)| Fit {
         sum,

@@ -5,100 +5,121 @@
 
 use std::ops::RangeInclusive;
 
-use super::Settings;
 use super::draft::Draft;
-use super::features::Features;
+use super::finish::Finish;
 use super::member::Member;
 use super::rows::{self, RowBlock, Target};
 use super::view::View;
 use crate::Result;
 use crate::dictionary::fused::BLOCK;
-use crate::problem::Problem;
 use crate::runtime::random;
+use crate::sample::Draw;
 
 /// The most draws. Each reads all rows, and is about as large as the sample may be.
-const MOST_DRAWS: usize = 10;
+const MOST_DRAWS: f64 = 10.0;
 /// The polish costs about this share of a round on as many rows.
 const COST: f64 = 0.4;
-/// One block in so many of the last draw is not trained on, and tells whether the polish helped.
-const JUDGING: usize = 16;
+/// One block in so many of the last draw, and at least so many blocks, are not trained on. They tell
+/// whether the polish helped.
+const JUDGING: (usize, usize) = (16, 4);
 /// No row counts as more than this many here, since a step is short however heavy its rows are.
 const HEAVIEST: f64 = 64.0;
 
 pub struct Reshape<'a> {
-    problem: &'a Problem<'a>,
-    features: &'a Features,
+    finish: &'a Finish<'a>,
     draws: Vec<RangeInclusive<u64>>,
 }
 
 impl<'a> Reshape<'a> {
     /// `None` if the sample holds all rows, or if time for a round on `affordable` blocks allows
-    /// no more rows than it holds.
-    pub fn plan(
-        problem: &'a Problem,
-        features: &'a Features,
-        settings: &Settings,
-        affordable: f64,
-    ) -> Result<Option<Self>> {
+    /// too few more.
+    pub fn plan(finish: &'a Finish, affordable: f64) -> Result<Option<Self>> {
+        let Finish { problem, features, settings, pace, reading, .. } = *finish;
         let sample = problem.sample()?;
         let samples = u64::MAX as f64 / sample.reach as f64;
-        let in_time = affordable / COST * BLOCK as f64 / sample.rows() as f64;
-        let drawn = samples.min(in_time).min((MOST_DRAWS as f64 * settings.limits.effort).max(2.0));
-        if sample.complete || drawn < samples.min(2.0) {
+        let cost = COST * (sample.rows() / BLOCK) as f64 + reading / pace.max(f64::MIN_POSITIVE);
+        let drawn =
+            samples.min(affordable / cost).min((MOST_DRAWS * settings.limits.effort).max(2.0));
+        // The levels' vectors fit the sample's rows too well, so most rows must be others.
+        let least = if features.categories.slots.is_empty() { samples.min(2.0) } else { 2.0 };
+        if sample.complete || drawn < least {
             return Ok(None);
         }
         let count = drawn.ceil() as u64;
         let width = (drawn / samples * u64::MAX as f64) as u64 / count;
         let draws = (0..count).map(|k| k * width..=(k + 1) * width - 1).collect();
-        Ok(Some(Self { problem, features, draws }))
+        Ok(Some(Self { finish, draws }))
     }
 
     fn loss(&self, draft: &Draft, rows: &[RowBlock], target: &Target) -> Result<f64> {
-        Ok(View::new(target, draft.predict(self.problem.context, rows)?).loss)
+        Ok(View::new(target, draft.predict(self.finish.problem.context, rows)?).loss)
+    }
+
+    /// Moves `drafts` on draw `k`, through its share of the polish or all that is left of it. Returns
+    /// how far the loss on the judging rows is then below the members' own.
+    fn train(&self, members: &[Member], drafts: &mut [Draft], k: usize, last: bool) -> Result<f64> {
+        let Finish { problem, features, .. } = *self.finish;
+        let (context, sample, loss) = (problem.context, problem.sample()?, problem.task.loss);
+        let Draw { x, y, weights, .. } =
+            problem.draw(self.draws[k].clone(), problem.capacity() * 9 / 8)?;
+        let y =
+            loss.targets(&Vec::from_iter(y.into_iter().map(|y| loss.standardise(sample.units, y))));
+        let weight = |weight: f64| (weight / sample.weight_unit).min(HEAVIEST) as f32;
+        let (weights, blocks) =
+            (Vec::from_iter(weights.into_iter().map(weight)), x.nrows().div_ceil(BLOCK));
+        let judging = if last { (blocks / JUDGING.0).max(JUDGING.1) } else { 0 };
+        let (trained, share) = (blocks.saturating_sub(judging), 1.0 / self.draws.len() as f32);
+
+        let encode = |member: &Member| {
+            let (linear, warped) = features.encoders(&member.state.vectors);
+            rows::encode(context, x.as_ref(), features, (&linear, &warped))
+        };
+        let common =
+            features.categories.slots.is_empty().then(|| encode(&members[0])).transpose()?;
+        let train = |(number, (member, draft)): (usize, (&Member, &mut Draft))| {
+            if trained == 0 || !member.is_polishable() {
+                return Ok(0.0);
+            }
+            let own = if common.is_some() { Vec::new() } else { encode(member)? };
+            let (rows, judging) = common.as_ref().unwrap_or(&own).split_at(trained);
+            let target = |first: usize| Target {
+                y: y.get(first.., ..),
+                weights: weights[first..].to_vec(),
+                objective: member.state.objective,
+                dispersion: None,
+            };
+            let (all, rest) = (&target(0), &target(weights.len().min(trained * BLOCK)));
+            let mut polish = member.polisher(rows, all, share.into());
+            polish.course = k as f32 * share..if last { 1.0 } else { (k + 1) as f32 * share };
+            let stream = (k * members.len() + number) as u64;
+            polish.run(context, draft, &mut random(!problem.task.seed, stream))?;
+            Ok(self.loss(&member.state.draft, judging, rest)? - self.loss(draft, judging, rest)?)
+        };
+        let gains =
+            context.install(|| context.map(members.iter().zip(drafts).enumerate(), train))?;
+        Ok(gains.into_iter().sum())
     }
 
     /// Returns whether it helped. If not, the members are as they were.
     pub fn run(&self, members: &mut [Member]) -> Result<bool> {
-        let Self { problem, features, draws } = self;
-        let (context, sample, loss) = (problem.context, problem.sample()?, problem.task.loss);
+        let Finish { problem, settings, .. } = *self.finish;
         if !members.iter().any(Member::is_polishable) {
             return Ok(false);
         }
         let mut drafts = Vec::from_iter(members.iter().map(|member| member.state.draft.clone()));
-        let mut gain = 0.0;
-        for (k, hashes) in draws.iter().enumerate() {
-            context.report("draws", k, draws.len());
-            let draw = problem.draw(hashes.clone(), problem.capacity() * 9 / 8)?;
-            let y = Vec::from_iter(draw.y.iter().map(|&y| loss.standardise(sample.units, y)));
-            let (y, blocks) = (loss.targets(&y), y.len().div_ceil(BLOCK));
-            let weight = |weight: &f64| (weight / sample.weight_unit).min(HEAVIEST) as f32;
-            let weights: Vec<f32> = draw.weights.iter().map(weight).collect();
-            let trained = if k + 1 == draws.len() { blocks - blocks / JUDGING } else { blocks };
-            let each = members.iter().zip(&mut drafts).enumerate();
-            let each = each.filter(|(_, (member, _))| trained > 0 && member.is_polishable());
-            let gains = context.map(each, |(number, (member, draft))| {
-                let (linear, warped) = features.encoders(&member.state.vectors);
-                let rows = rows::encode(context, draw.x.as_ref(), features, (&linear, &warped))?;
-                let (trained, judging) = rows.split_at(trained);
-                let target = |first: usize| Target {
-                    y: y.get(first.., ..),
-                    weights: weights[first..].to_vec(),
-                    objective: member.state.objective,
-                    dispersion: None,
-                };
-                let (all, count) = (target(0), draws.len() as f32);
-                let mut polish = member.polisher(trained, &all, 1.0 / f64::from(count));
-                polish.course = k as f32 / count..(k + 1) as f32 / count;
-                let stream = (k * members.len() + number) as u64;
-                context.install(|| {
-                    polish.run(context, draft, &mut random(!problem.task.seed, stream))
-                })?;
-                let rest = &target(weights.len().min(trained.len() * BLOCK));
-                Ok(self.loss(&member.state.draft, judging, rest)?
-                    - self.loss(draft, judging, rest)?)
-            })?;
-            gain = gains.into_iter().sum();
-        }
+        let (first_left, mut k) = (problem.time_left(&settings.limits), 0);
+        let gain = loop {
+            problem.context.report("draws", k, self.draws.len());
+            let left = problem.time_left(&settings.limits);
+            let hurried =
+                left.is_finite() && left * (k as f64) < 2.0 * (first_left - left) && k > 0;
+            let last = hurried || k + 1 == self.draws.len();
+            let gain = self.train(members, &mut drafts, k, last)?;
+            if last {
+                break gain;
+            }
+            k += 1;
+        };
         if gain > 0.0 {
             members.iter_mut().zip(drafts).for_each(|(member, draft)| member.state.draft = draft);
         }
