@@ -118,3 +118,15 @@ def test_a_series_that_trails_at_first_is_not_fitted_to_all_rows():
         assert SieveRegressor().fit(X, y - kinks(X) + 0.3 * smooth).weights_["series"] >= 0.5
         jumps = SieveRegressor(max_terms=150).fit(X, y + 0.5 * (X[:, 2] > X[:, 3]))
     assert "behind the greedy solver" in jumps.summary()
+
+
+@pytest.mark.parametrize(("heaviest", "passes"), [(1, [4]), (1000, range(5, 10))])
+def test_passes_follow_the_draws_only_where_those_fall_short(heaviest, passes):
+    X, _ = rows(23_000)
+    y = np.sin(20 * X[:, 0] * X[:, 1]) + np.random.default_rng(1).normal(0, 0.1, len(X))
+    weights = np.where(np.arange(len(y)) < 3, heaviest, 1)
+    batches = Batches(X, y, weights)
+    model = GreedyRegressor().fit(batches)
+    assert batches.passes in passes
+    assert rmse(model.predict(TEST), np.sin(20 * TEST[:, 0] * TEST[:, 1])) < 0.04
+    assert abs(np.average(y - model.predict(X), weights=weights)) < 0.005

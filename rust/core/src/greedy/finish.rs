@@ -6,7 +6,7 @@ use super::features::Features;
 use super::judge::Best;
 use super::member::{Member, State};
 use super::refit::{Solved, refit};
-use super::reshape::Reshape;
+use super::reshape::{Polished, Reshape};
 use super::{Settings, effects};
 use crate::Result;
 use crate::dictionary::fused::BLOCK;
@@ -22,6 +22,9 @@ const CAPPED_POLISH: usize = 8;
 const PASSES_SHARE: f64 = 1.0 / 3.0;
 /// A sum of less weight is distilled no more coarsely.
 const LEAST_WEIGHT: f64 = 0.5;
+/// After a polish on all rows, passes would mend little but the slopes, which know only the sample.
+/// They are left out if the slopes' variance is that of at most this share of a member's atoms.
+const SLOPES_SHARE: f64 = 0.25;
 
 pub struct Finish<'a> {
     pub problem: &'a Problem<'a>,
@@ -49,8 +52,7 @@ impl Finish<'_> {
     }
 
     /// Polishes each member with no row held out: on the sample's first `blocks` blocks, or on draws.
-    /// Returns whether the draws were used.
-    fn polish(&self, members: &mut [Member], best: &Best, blocks: usize) -> Result<bool> {
+    fn polish(&self, members: &mut [Member], best: &Best, blocks: usize) -> Result<Polished> {
         let (context, sample) = (self.problem.context, self.problem.sample()?);
         let weights: Vec<f32> = sample.weights.iter().map(|&weight| weight as f32).collect();
         let each = |members: &mut [Member],
@@ -65,14 +67,15 @@ impl Finish<'_> {
         })?;
         if let Some(reshape) = Reshape::plan(self, self.affordable() - self.passes()?)? {
             each(members, &|member, _| member.solve_linear())?;
-            if reshape.run(members)? {
-                return Ok(true);
+            let polished = reshape.run(members)?;
+            if polished != Polished::OnSample {
+                return Ok(polished);
             }
         }
         if !longer {
             each(members, &|member, _| member.settle(1))?;
         }
-        Ok(false)
+        Ok(Polished::OnSample)
     }
 
     /// What the passes over all rows cost, in blocks of a round.
@@ -127,7 +130,8 @@ impl Finish<'_> {
         let (sample, all) = (problem.sample()?, problem.extent()?);
         let blocks =
             (self.affordable() as usize).max(best.blocks).min(sample.rows().div_ceil(BLOCK));
-        let factored = self.polish(&mut members, best, blocks)?.then_some(best.blocks);
+        let polished = self.polish(&mut members, best, blocks)?;
+        let factored = (polished != Polished::OnSample).then_some(best.blocks);
         let mut members = self.solve(members, factored)?;
         let read = sample.rows().min(blocks * BLOCK);
         let unread = read < sample.rows() || !sample.complete;
@@ -138,13 +142,13 @@ impl Finish<'_> {
             });
         }
 
-        let factor_rows = read.min(factored.unwrap_or(blocks) * BLOCK);
-        refit(
-            problem,
-            features,
-            &mut members,
-            factor_rows as f64 * sample.weight_unit / all.weight,
-        )?;
+        let share = |rows: usize| rows as f64 * sample.weight_unit / all.weight;
+        let slopes = (1 + features.slopes()) as f64 / share(read);
+        let atoms = members[0].state.draft.atoms.len() as f64;
+        if polished != Polished::OnAllRows || slopes > SLOPES_SHARE * atoms {
+            let factor_rows = read.min(factored.unwrap_or(blocks) * BLOCK);
+            refit(problem, features, &mut members, share(factor_rows))?;
+        }
         let mut sums = self.average(members.iter().map(|member| &member.state));
         let room = settings
             .limits

@@ -25,9 +25,26 @@ const JUDGING: (usize, usize) = (16, 4);
 /// No row counts as more than this many here, since a step is short however heavy its rows are.
 const HEAVIEST: f64 = 64.0;
 
+/// Where the members had their last polish.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Polished {
+    OnSample,
+    OnDraws,
+    /// On draws that held every row, at its true weight.
+    OnAllRows,
+}
+
+/// What one draw showed.
+struct Trained {
+    /// How far the loss on the judging rows is below the members' own.
+    gain: f64,
+    has_heavy_rows: bool,
+}
+
 pub struct Reshape<'a> {
     finish: &'a Finish<'a>,
     draws: Vec<RangeInclusive<u64>>,
+    covers_all: bool,
 }
 
 impl<'a> Reshape<'a> {
@@ -48,16 +65,21 @@ impl<'a> Reshape<'a> {
         let count = drawn.ceil() as u64;
         let width = (drawn / samples * u64::MAX as f64) as u64 / count;
         let draws = (0..count).map(|k| k * width..=(k + 1) * width - 1).collect();
-        Ok(Some(Self { finish, draws }))
+        Ok(Some(Self { finish, draws, covers_all: drawn == samples }))
     }
 
     fn loss(&self, draft: &Draft, rows: &[RowBlock], target: &Target) -> Result<f64> {
         Ok(View::new(target, draft.predict(self.finish.problem.context, rows)?).loss)
     }
 
-    /// Moves `drafts` on draw `k`, through its share of the polish or all that is left of it. Returns
-    /// how far the loss on the judging rows is then below the members' own.
-    fn train(&self, members: &[Member], drafts: &mut [Draft], k: usize, last: bool) -> Result<f64> {
+    /// Moves `drafts` on draw `k`, through its share of the polish or all that is left of it.
+    fn train(
+        &self,
+        members: &[Member],
+        drafts: &mut [Draft],
+        k: usize,
+        last: bool,
+    ) -> Result<Trained> {
         let Finish { problem, features, .. } = *self.finish;
         let (context, sample, loss) = (problem.context, problem.sample()?, problem.task.loss);
         let Draw { x, y, weights, .. } =
@@ -97,32 +119,36 @@ impl<'a> Reshape<'a> {
         };
         let gains =
             context.install(|| context.map(members.iter().zip(drafts).enumerate(), train))?;
-        Ok(gains.into_iter().sum())
+        Ok(Trained {
+            gain: gains.into_iter().sum(),
+            has_heavy_rows: weights.contains(&(HEAVIEST as f32)),
+        })
     }
 
-    /// Returns whether it helped. If not, the members are as they were.
-    pub fn run(&self, members: &mut [Member]) -> Result<bool> {
+    /// If it does not help, the members are as they were.
+    pub fn run(&self, members: &mut [Member]) -> Result<Polished> {
         let Finish { problem, settings, .. } = *self.finish;
         if !members.iter().any(Member::is_polishable) {
-            return Ok(false);
+            return Ok(Polished::OnSample);
         }
         let mut drafts = Vec::from_iter(members.iter().map(|member| member.state.draft.clone()));
-        let (first_left, mut k) = (problem.time_left(&settings.limits), 0);
-        let gain = loop {
+        let (first_left, mut gain, mut whole) =
+            (problem.time_left(&settings.limits), 0.0, self.covers_all);
+        for k in 0..self.draws.len() {
             problem.context.report("draws", k, self.draws.len());
             let left = problem.time_left(&settings.limits);
-            let hurried =
-                left.is_finite() && left * (k as f64) < 2.0 * (first_left - left) && k > 0;
-            let last = hurried || k + 1 == self.draws.len();
-            let gain = self.train(members, &mut drafts, k, last)?;
-            if last {
-                break gain;
+            let hurried = k > 0 && left.is_finite() && left < 2.0 * (first_left - left) / k as f64;
+            let trained =
+                self.train(members, &mut drafts, k, hurried || k + 1 == self.draws.len())?;
+            (gain, whole) = (trained.gain, whole && !hurried && !trained.has_heavy_rows);
+            if hurried {
+                break;
             }
-            k += 1;
-        };
-        if gain > 0.0 {
-            members.iter_mut().zip(drafts).for_each(|(member, draft)| member.state.draft = draft);
         }
-        Ok(gain > 0.0)
+        if gain <= 0.0 || gain.is_nan() {
+            return Ok(Polished::OnSample);
+        }
+        members.iter_mut().zip(drafts).for_each(|(member, draft)| member.state.draft = draft);
+        Ok(if whole { Polished::OnAllRows } else { Polished::OnDraws })
     }
 }
