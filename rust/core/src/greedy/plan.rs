@@ -17,6 +17,8 @@ const GROUPED_MEMBERS: [(usize, usize); 4] =
 const WIDE: (usize, usize) = (1024, 4);
 /// The least and the greatest size of all members at which a round is dear.
 const DEAR_ATOMS: (f64, f64) = (1000.0, 4000.0);
+/// The cheap size grows by up to this share, with the share of the rows beyond the sample.
+const UNSAMPLED_ATOMS: f64 = 1.5;
 /// The members grow as this power of the effort. The rest of it goes into each one's size and polish.
 pub const EFFORT_IN_MEMBERS: f64 = 2.0 / 3.0;
 
@@ -61,7 +63,7 @@ impl Plan {
         let folds = (0..members).map(|k| (distinct > 0).then(|| fold(k))).collect();
 
         let share = effort.powf(0.5 * (1.0 - EFFORT_IN_MEMBERS)) / members.min(usual) as f64;
-        let cheap_atoms = share * settings.tuning.cheap_atoms * (1.0 + unsampled);
+        let cheap_atoms = share * settings.tuning.cheap_atoms * (1.0 + UNSAMPLED_ATOMS * unsampled);
         let dear_atoms = share
             * (settings.tuning.dear_roots * root).clamp(DEAR_ATOMS.0, DEAR_ATOMS.1)
             / (1.0 + unsampled);
