@@ -6,7 +6,7 @@ use super::features::Features;
 use super::judge::Best;
 use super::member::{Member, State};
 use super::refit::{Solved, refit};
-use super::reshape::{Polished, Reshape};
+use super::reshape::{PolishedOn, Reshape};
 use super::{Settings, effects};
 use crate::Result;
 use crate::dictionary::fused::BLOCK;
@@ -52,7 +52,7 @@ impl Finish<'_> {
     }
 
     /// Polishes each member with no row held out: on the sample's first `blocks` blocks, or on draws.
-    fn polish(&self, members: &mut [Member], best: &Best, blocks: usize) -> Result<Polished> {
+    fn polish(&self, members: &mut [Member], best: &Best, blocks: usize) -> Result<PolishedOn> {
         let (context, sample) = (self.problem.context, self.problem.sample()?);
         let weights: Vec<f32> = sample.weights.iter().map(|&weight| weight as f32).collect();
         let each = |members: &mut [Member],
@@ -68,14 +68,14 @@ impl Finish<'_> {
         if let Some(reshape) = Reshape::plan(self, self.affordable() - self.passes()?)? {
             each(members, &|member, _| member.solve_linear())?;
             let polished = reshape.run(members)?;
-            if polished != Polished::OnSample {
+            if polished != PolishedOn::Sample {
                 return Ok(polished);
             }
         }
         if !longer {
             each(members, &|member, _| member.settle(1))?;
         }
-        Ok(Polished::OnSample)
+        Ok(PolishedOn::Sample)
     }
 
     /// What the passes over all rows cost, in blocks of a round.
@@ -131,7 +131,7 @@ impl Finish<'_> {
         let blocks =
             (self.affordable() as usize).max(best.blocks).min(sample.rows().div_ceil(BLOCK));
         let polished = self.polish(&mut members, best, blocks)?;
-        let factored = (polished != Polished::OnSample).then_some(best.blocks);
+        let factored = (polished != PolishedOn::Sample).then_some(best.blocks);
         let mut members = self.solve(members, factored)?;
         let read = sample.rows().min(blocks * BLOCK);
         let unread = read < sample.rows() || !sample.complete;
@@ -145,7 +145,7 @@ impl Finish<'_> {
         let share = |rows: usize| rows as f64 * sample.weight_unit / all.weight;
         let slopes = (1 + features.slopes()) as f64 / share(read);
         let atoms = members[0].state.draft.atoms.len() as f64;
-        if polished != Polished::OnAllRows || slopes > SLOPES_SHARE * atoms {
+        if polished != PolishedOn::AllRows || slopes > SLOPES_SHARE * atoms {
             let factor_rows = read.min(factored.unwrap_or(blocks) * BLOCK);
             refit(problem, features, &mut members, share(factor_rows))?;
         }

@@ -27,11 +27,11 @@ const HEAVIEST: f64 = 64.0;
 
 /// Where the members had their last polish.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Polished {
-    OnSample,
-    OnDraws,
-    /// On draws that held every row, at its true weight.
-    OnAllRows,
+pub enum PolishedOn {
+    Sample,
+    Draws,
+    /// Draws that held every row, at its true weight.
+    AllRows,
 }
 
 /// What one draw showed.
@@ -126,10 +126,10 @@ impl<'a> Reshape<'a> {
     }
 
     /// If it does not help, the members are as they were.
-    pub fn run(&self, members: &mut [Member]) -> Result<Polished> {
+    pub fn run(&self, members: &mut [Member]) -> Result<PolishedOn> {
         let Finish { problem, settings, .. } = *self.finish;
         if !members.iter().any(Member::is_polishable) {
-            return Ok(Polished::OnSample);
+            return Ok(PolishedOn::Sample);
         }
         let mut drafts = Vec::from_iter(members.iter().map(|member| member.state.draft.clone()));
         let (first_left, mut gain, mut whole) =
@@ -146,9 +146,9 @@ impl<'a> Reshape<'a> {
             }
         }
         if gain <= 0.0 || gain.is_nan() {
-            return Ok(Polished::OnSample);
+            return Ok(PolishedOn::Sample);
         }
         members.iter_mut().zip(drafts).for_each(|(member, draft)| member.state.draft = draft);
-        Ok(if whole { Polished::OnAllRows } else { Polished::OnDraws })
+        Ok(if whole { PolishedOn::AllRows } else { PolishedOn::Draws })
     }
 }
