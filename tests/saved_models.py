@@ -67,7 +67,7 @@ def models():
     yield "two_classes", SieveClassifier(**small).fit(plane, score > 0.5)
     labels = np.array(["low", "middle", "high"])[np.digitize(score, [0, 1])]
     yield "three_classes", SieveClassifier(**small).fit(plane, labels)
-    field = (np.sin(7 * u) * v).to_numpy()[:600, None] + 0.3 * rng.normal(size=(600, 5))
+    field = (np.sin(7 * u) * v).to_numpy()[:600, None] + 0.5 * rng.normal(size=(600, 8))
     yield "outputs", GreedyRegressor(n_members=2).fit(plane[:600], field)
 
     clock = frame["t"].dt

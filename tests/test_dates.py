@@ -103,6 +103,19 @@ def test_a_date_contributes_as_one_column(shops):
     assert rmse(shares[:, 2], rows.x - 0.5) < 0.05
 
 
+@pytest.mark.parametrize(("step", "period"), [("MS", 12), ("h", 24)])
+def test_the_effect_of_a_date_is_its_trend_where_cycles_are_too_short_to_draw(step, period):
+    count = 20 * period
+    X, number = (
+        pd.DataFrame({"t": pd.date_range("2000", periods=count, freq=step)}),
+        np.arange(count),
+    )
+    y = number / count + np.sin(2 * np.pi * number / period)
+    y += np.random.default_rng(0).normal(0, 0.03, count)
+    effect = sievefit.GreedyRegressor().fit(X, y).effect(X, "t")
+    assert rmse(effect.mean, np.linspace(0, 1, len(effect.mean))) < 0.06
+
+
 def test_effects_by_cycle(shops):
     model, X, _, later = shops
     day, week, year = (model.effect(X[~later], "t", cycle=each) for each in ("day", "week", "year"))

@@ -1,5 +1,7 @@
 """Rows beyond the working sample. Little memory makes that sample small: 8,192 rows."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -65,13 +67,19 @@ def test_draws_are_bounded_in_number():
     assert 12 <= batches.passes <= 16
 
 
-def test_threads_order_and_batches_change_only_rounding():
+@pytest.mark.parametrize("loss", ["squared", "gamma"])
+def test_threads_order_and_batches_change_only_rounding(loss):
     X, y = rows(5 * SAMPLE)
-    expected = GreedyRegressor(n_jobs=1).fit(X, y).predict(TEST)
-    assert np.array_equal(GreedyRegressor(n_jobs=3).fit(X, y).predict(TEST), expected)
+    y = np.exp(y / 2) if loss == "gamma" else y + X[:, 0] * (y - kinks(X))
+
+    def fit(*data, **settings):
+        model = GreedyRegressor(loss=loss, **settings).fit(*data)
+        return np.c_[model.predict(TEST), model.predict_interval(TEST)]
+
+    expected = fit(X, y, n_jobs=1)
+    assert np.array_equal(fit(X, y, n_jobs=3), expected)
     order = np.argsort(y)
-    found = GreedyRegressor().fit(Batches(X[order], y[order])).predict(TEST)
-    np.testing.assert_allclose(found, expected, atol=1e-3)
+    np.testing.assert_allclose(fit(Batches(X[order], y[order])), expected, atol=1e-3)
 
 
 def test_noise_stays_unfitted():
@@ -117,7 +125,7 @@ def test_a_series_that_trails_at_first_is_not_fitted_to_all_rows():
         smooth = np.sin(3 * X[:, 0]) * X[:, 1] + X[:, 2] ** 3
         assert SieveRegressor().fit(X, y - kinks(X) + 0.3 * smooth).weights_["series"] >= 0.5
         jumps = SieveRegressor(max_terms=150).fit(X, y + 0.5 * (X[:, 2] > X[:, 3]))
-    assert "behind the greedy solver" in jumps.summary()
+    assert re.search(r"series +- +0.00  behind the greedy", jumps.summary())
 
 
 @pytest.mark.parametrize(("heaviest", "passes"), [(1, [4]), (1000, range(5, 10))])
@@ -130,3 +138,17 @@ def test_passes_follow_the_draws_only_where_those_fall_short(heaviest, passes):
     assert batches.passes in passes
     assert rmse(model.predict(TEST), np.sin(20 * TEST[:, 0] * TEST[:, 1])) < 0.04
     assert abs(np.average(y - model.predict(X), weights=weights)) < 0.005
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_refit_does_not_reverse_rows_that_are_certain(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.random((3 * SAMPLE, 3))
+    gain = np.where(X[:, 1] < 0.08, rng.exponential(8000, len(X)), 0)
+    gain[X[:, 1] < 0.005] = 99_999
+    odds = 4 * X[:, 0] - 3 + np.where(gain > 7000, 9, -3.0 * (gain > 0))
+    # A few rows defy a certain prediction, so they pull hard and have no curvature.
+    gain[:4], odds[:4] = 40_000, -30
+    X[:, 1], labels = gain, rng.logistic(size=len(X)) < odds
+    model = SieveClassifier(random_state=seed).fit(X, labels)
+    assert model.predict_proba(X[gain == 99_999])[:, 1].min() > 0.8

@@ -111,6 +111,13 @@ def test_a_stray_token_is_a_missing_number_with_a_level(share):
     assert model.feature_importances_.round(1).tolist() == [1, 0]
     with pytest.raises(ValueError, match=r"'a'.*'1,234'"):
         model.predict({"a": "1,234", "k": 0})
+    with pytest.raises(ValueError, match=r"'a'.*'400 mg'.*unit"):
+        model.predict({"a": "400 mg", "k": 0})
+
+
+def test_a_unit_that_training_had_once_is_still_accepted():
+    table = pd.DataFrame({"a": ["400 mg", *AMOUNTS[1:].astype(str)]})
+    assert rmse(GreedyRegressor().fit(table, AMOUNTS).predict(table)[1:], AMOUNTS[1:]) < 50
 
 
 def test_a_column_that_is_read_twice_stays_one_column():

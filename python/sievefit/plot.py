@@ -26,6 +26,8 @@ __all__ = ["contributions", "cycles", "effects", "residuals", "risk_path", "surf
 _POINTS = 3
 # The most marks in a rug.
 _RUG = 500
+# An axis is logarithmic if its ends differ by more than this factor.
+_WIDE = 10
 
 
 def _ticks(values: Any) -> Any:
@@ -70,8 +72,10 @@ def risk_path(model: BaseModel, *, output: int = 0, ax: Any = None) -> "Figure":
             axes.plot(path["size"][known], error(risk[known]), style, markersize=3, label=label)
     size = path["size"][path["chosen"]]
     axes.axvline(size, color="0.4", linestyle=":", label=f"chosen: {counted(size, 'term')}")
-    axes.set_xscale("log" if path["size"].min() > 0 else "symlog")
-    axes.set(yscale="log", xlabel="terms", ylabel=measure)
+    sizes, (low, high) = path["size"], axes.get_ylim()
+    if sizes.max() > _WIDE * max(sizes.min(), 1):
+        axes.set_xscale("log" if sizes.min() > 0 else "symlog")
+    axes.set(yscale="log" if high > _WIDE * low else "linear", xlabel="terms", ylabel=measure)
     axes.tick_params(axis="x", which="minor", labelbottom=False)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.legend()
@@ -241,6 +245,8 @@ def residuals(
 ) -> "Figure":
     """Residuals against predictions, marking the rows outside their intervals.
 
+    Under the log loss they are those of ln y.
+
     Parameters
     ----------
     $model_and_rows
@@ -256,16 +262,19 @@ def residuals(
     found = model.predict(X).reshape(len(truth), -1)[:, output]
     figure, (axes, *_) = panels(1, ax)
     style: dict[str, Any] = {"s": 9, "alpha": 0.6, "linewidths": 0, "rasterized": True}
+    logged = getattr(model, "loss", None) == "log"
+    errors = np.log(truth / found) if logged else truth - found
     if hasattr(model, "predict_interval"):
         low, high = model.predict_interval(X, level).reshape(len(truth), -1, 2)[:, output].T
         inside = (low <= truth) & (truth <= high)
         for rows, side in ((inside, "inside"), (~inside, "outside")):
             label = f"{side} the {level:.0%} interval: {rows.mean():.0%}"
-            axes.scatter(found[rows], (truth - found)[rows], label=label, **style)
+            axes.scatter(found[rows], errors[rows], label=label, **style)
         axes.legend()
     else:
-        axes.scatter(found, truth - found, **style)
+        axes.scatter(found, errors, **style)
     axes.axhline(0, color="0.3", linewidth=0.8)
-    axes.set(xlabel=f"predicted {text(model._state.outputs[output])}", ylabel="residual")
+    axes.set_xlabel(f"predicted {text(model._state.outputs[output])}")
+    axes.set_ylabel("ln(true / predicted)" if logged else "residual")
     space_ticks(axes)
     return figure

@@ -52,7 +52,7 @@ class RelaxedGreedyRegressor(KernelRegressor):
         Step n gives its atom the share ``theta / (n + theta)``.
     max_level : int, optional
         The last level; by default m. With `net_exponent`, each new net reads all rows. The fit
-        warns when it foresees a long run through hundreds of nets, and without `max_level` it
+        warns when it foresees a long run through many nets, and without `max_level` it
         refuses one of about an hour.
     full_path : bool, default=False
         Go on to `max_level` even when the penalty alone has passed the best score.

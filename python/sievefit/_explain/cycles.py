@@ -12,6 +12,10 @@ from sievefit._tables.values import Floats
 from sievefit._tables.zones import offsets_of
 
 WEEK = 7 * DAY
+# A whole number of weeks would slip against the seasons, so this keeps only the time of day.
+YEAR = 365 * DAY
+# The points in a cycle that a curve needs to follow it.
+_FOLLOWED = 8
 UNITS = {"day": "hour of the day", "week": "day of the week", "year": "day of the year"}
 
 
@@ -20,6 +24,18 @@ class Sweep(NamedTuple):
     """Hours from midnight, the names of weekdays, or days of the year from 1."""
     dates: Floats
     """A row for each value, with every date moved to it."""
+
+
+def blurred(dates: Floats, grid: Floats) -> Floats:
+    """For each date of a grid, a row of dates around it that keep the places of `dates` in the
+    cycles that the grid is too coarse to follow. Their mean effect is then the trend."""
+    step, span = np.diff(grid).max(initial=0), grid[-1] - grid[0]
+    windows = [each for each in (DAY, WEEK, YEAR) if step > each / _FOLLOWED and span > 2 * each]
+    if not windows:
+        return np.repeat(grid[:, None], len(dates), axis=1)
+    window = windows[-1]
+    starts = np.clip(grid - window / 2, grid[0], grid[-1] - window)[:, None]
+    return np.asarray(starts + (dates - starts) % window)
 
 
 def sweep(reading: Reading, dates: Floats, cycle: str, points: int) -> Sweep:

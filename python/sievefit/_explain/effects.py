@@ -80,16 +80,21 @@ def effect(
     grids, values = map(
         list, zip(*(_grid(fitted, x, k, points, codes) for k in places), strict=True)
     )
-    if cycle is not None:
+    # A grid of a date's own values needs no blur: every one of them is drawn.
+    first = fitted.columns.readings[places[0]]
+    is_trend = len(places) == 1 and first.holds == "date" and first.use == "value"
+    is_trend = is_trend and len(np.unique(x[:, places[0]])) > points + 1
+    if cycle is not None or is_trend:
         x = x[~np.isnan(x[:, places[0]])]
     # Every n-th row of a series could fall on the same hour or weekday.
     picked = np.random.default_rng(0).choice(len(x), min(len(x), _ROWS), replace=False)
     rows = np.array(x[np.sort(picked)], dtype=np.float64)
     targets = [np.flatnonzero(np.equal(fitted.columns.sources, k)) for k in places]
     if cycle is not None:
-        reading = fitted.columns.readings[places[0]]
-        values[0], dates = cycles.sweep(reading, rows[:, places[0]], cycle, points)
+        values[0], dates = cycles.sweep(first, rows[:, places[0]], cycle, points)
         grids[0], targets[0] = dates[:, :, None], targets[0][:1]
+    elif is_trend:
+        grids[0] = cycles.blurred(rows[:, places[0]], grids[0][:, 0])[:, :, None]
     shape = tuple(map(len, grids))
     if level is not None and not 0 < level < 1:
         raise ValueError(f"level must lie strictly between 0 and 1, not {level}")

@@ -1,5 +1,6 @@
 """The report behind `summary()`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -90,8 +91,10 @@ def _errors(view: Any, report: dict[str, Any]) -> Iterator[str]:
 def _solvers(details: dict[str, Any]) -> Iterator[str]:
     """Solvers are compared on the rows that all of them held out, so only ratios are shown."""
     tried = details.get("tried", [])
-    # A probe reads fewer rows, so its error says nothing beside the others.
-    errors = {each["solver"]: each["rmse"] for each in tried if "probe" not in each["why"]}
+    # A trial reads fewer rows, so its error says nothing beside the others. Version 1 says "probe".
+    errors = {
+        each["solver"]: each["rmse"] for each in tried if not re.search("probe|trial", each["why"])
+    }
     if tried:
         yield "  solver   RMSE / best  weight"
     least = min(errors.values(), default=0.0)
@@ -117,7 +120,7 @@ def _fit(view: Any, report: dict[str, Any]) -> Iterator[str]:
     yield _line("growth ended", _STOPS[report["path"]["stop"]])
     yield from _errors(view, report)
     if np.isfinite(view["bound"]).any():
-        yield _line("truncated to", "[{:.4g}, {:.4g}]".format(*view["bound"]))
+        yield _line("bound", "[{:.4g}, {:.4g}]".format(*view["bound"]))
     for key, value in details.items():
         if (
             isinstance(value, str | int | float)

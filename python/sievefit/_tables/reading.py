@@ -78,6 +78,8 @@ class Reading:
     """Whether its type declared it a category."""
     large: bool = field(default=False, compare=False)
     """Whether some of its levels are integers too large for floats to tell apart."""
+    bare: bool = field(default=False, compare=False)
+    """Whether it had stray text but no amount with a unit, so that a later one is a mistake."""
     levels: Mapping[float, str] = field(default_factory=dict, compare=False)
     """The name of each level's code."""
 
@@ -188,6 +190,8 @@ class Reading:
             # Such as 20211001, or seconds since 1970.
             if self.holds == "date" and text.isdigit() and text.strip("0") and len(text) >= 8:
                 raise self._refusal(repr(value), REMEDIES["date"])
+            if self.holds == "number" and self.bare and _text.unit_of(text):
+                raise self._refusal(repr(value), "Convert it to a number, without the unit")
             if self.use == "both" or text.lower() in _text.BLANKS:
                 return math.nan
         raise self._refusal(repr(value))

@@ -162,6 +162,8 @@ def decide(name: str, tally: Tally, declared: bool, final: bool) -> Reading:
     holds: Holds = sort
     if use == "levels" and len(census.rows) > 1:
         holds = "anything"
+    strays = (text for text, meant in census.texts.items() if isinstance(meant, str))
+    is_whole = final and len(tally.values) < _MOST_VALUES
     return Reading(
         name,
         holds,
@@ -171,6 +173,7 @@ def decide(name: str, tally: Tally, declared: bool, final: bool) -> Reading:
         text=bool(census.texts),
         categorical=tally.categorical,
         large=use == "levels" and census.large,
+        bare=use == "both" and is_whole and not any(map(_text.unit_of, strays)),
     )
 
 

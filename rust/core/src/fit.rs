@@ -91,7 +91,9 @@ fn match_total(problem: &Problem, fit: &mut Fit) -> Result<()> {
     let shift = (totals[0] / totals[1]).ln();
     if shift.is_finite() {
         fit.sum.intercept += shift;
-        fit.held_out = fit.held_out.map(|value| value + shift);
+        // Rounded, since the order of a pass's rows moves its last digits.
+        let rounded = (shift * 1024.0).round() / 1024.0;
+        fit.held_out = fit.held_out.map(|value| value + rounded);
     }
     Ok(())
 }

@@ -58,7 +58,7 @@ pub fn fit(problem: &Problem, limits: &Limits) -> Result<Fit> {
     if let Some(probes) = probes.filter(|_| fits.iter().all(|(solver, _)| *solver != "series")) {
         let why = match turn {
             Some(Turn::NoTime) => "no time for more than a trial on a few rows",
-            _ => "behind the greedy solver on some of the rows",
+            _ => "behind the greedy solver in a trial on fewer rows",
         };
         let rmse = probes.series_risk.sqrt() * sample.units.scale;
         tried.push(json!({ "solver": "series", "rmse": rmse, "weight": 0.0, "why": why }));

@@ -49,6 +49,10 @@ use crate::problem::{Fit, Limits, Problem};
 use crate::selection::Stop;
 use crate::validate::{HeldOut, Rule, Stopping};
 
+/// With rows beyond the sample, the first rounds read this many times more. The intervals then have
+/// enough held-out rows, however small the model stays.
+const LARGE_FIRST_ROWS: f64 = 5.0;
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -86,6 +90,7 @@ fn grow_and_finish(
     let (context, sample) = (problem.context, problem.sample()?);
     let reading = settings.limits.max_time.map_or(0.0, |_| problem.started.elapsed().as_secs_f64());
     let dilution = problem.task.loss.dilution(&sample.y, &sample.weights);
+    let dilution = if sample.complete { dilution } else { dilution.max(LARGE_FIRST_ROWS) };
     settings.tuning.first_rows = (settings.tuning.first_rows as f64 * dilution) as usize;
     if !problem.task.loss.is_direct() {
         settings.tuning.smoothing *= settings.tuning.linked_smoothing;

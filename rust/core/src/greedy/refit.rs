@@ -10,7 +10,7 @@ use super::member::State;
 use super::select::{Ridges, Selected};
 use crate::Result;
 use crate::linalg::{Convergence, conjugate_gradients};
-use crate::passes::{NormalModel, NormalProduct, Summand};
+use crate::passes::{NormalModel, NormalProduct, StepLosses, Summand};
 use crate::problem::Problem;
 use crate::runtime::simd::dot;
 use crate::table::pick;
@@ -68,6 +68,25 @@ pub fn normal_product<'a>(
     })
 }
 
+/// Cuts each member's Newton step to the share that lowers its loss most. Under a link a row that is
+/// predicted with certainty has no curvature, so the full step may reverse it.
+fn shorten(
+    problem: &Problem,
+    features: &Features,
+    members: &[Solved],
+    stretches: &[Range<usize>],
+    change: &mut [f64],
+) -> Result<()> {
+    let steps = normal_product(problem, features, members, |k| &change[stretches[k].clone()])?;
+    let losses = problem.reduce(Summand::Steps(StepLosses(steps)))?;
+    for (losses, own) in losses.chunks(StepLosses::SHARES.len()).zip(stretches) {
+        let best = losses.iter().zip(StepLosses::SHARES).min_by(|a, b| a.0.total_cmp(b.0));
+        let share = best.map_or(0.0, |(_, share)| share);
+        change[own.clone()].iter_mut().for_each(|each| *each *= share);
+    }
+    Ok(())
+}
+
 /// `share` is the part of all rows that the factors were summed on.
 pub fn refit(
     problem: &Problem,
@@ -112,7 +131,10 @@ pub fn refit(
     let noise = 0.3 * members[0].dispersion * right.len() as f64;
     let tolerance = noise.max(0.03 * dot(&right, &precondition(&right)));
     let convergence = Convergence { steps: STEPS, tolerance };
-    let change = conjugate_gradients(&right, convergence, |v| pass(Some(v)), precondition)?;
+    let mut change = conjugate_gradients(&right, convergence, |v| pass(Some(v)), precondition)?;
+    if !problem.task.loss.is_direct() && change.iter().any(|&each| each != 0.0) {
+        shorten(problem, features, members, &stretches, &mut change)?;
+    }
     for ((member, terms), own) in members.iter_mut().zip(&terms).zip(stretches) {
         member.state.draft.shift(terms, &change[own]);
     }

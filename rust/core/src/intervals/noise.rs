@@ -53,7 +53,8 @@ pub fn fit(
         familiar.iter().filter(|&(row, _)| has_error(row)).take(NOISE_ROWS).unzip();
     let held = rows.len();
     let seen = (0..sample.rows()).filter(|&row| held_out.get(row).is_none() && has_error(row));
-    rows.extend(seen.take(NOISE_ROWS - held));
+    // A pass's rounding depends on the order of the rows, and this search would magnify it.
+    rows.extend(seen.take(if sample.complete { NOISE_ROWS - held } else { 0 }));
     let affordable =
         (rows.len() as f64 / ROWS_PER_TERM).min(sample.independent_rows() / GROUPS_PER_TERM);
     let terms = NOISE_TERMS.min(affordable as usize);

@@ -11,7 +11,7 @@ mod pass;
 mod totals;
 
 pub use effects::{Distinct, EffectSums, Listed};
-pub use normal::{NormalModel, NormalProduct};
+pub use normal::{NormalModel, NormalProduct, StepLosses};
 pub use pass::{Additive, Pass, Summand, Sums};
 pub use totals::Totals;
 

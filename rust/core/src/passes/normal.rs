@@ -1,4 +1,5 @@
-//! The gradient of the greedy model's loss, and the product of its normal matrix with a vector.
+//! The gradient of the greedy model's loss, the product of its normal matrix with a vector, and the
+//! loss along that vector.
 
 use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use crate::dictionary::{Atom, Design, fused};
 use crate::encode::Encoder;
 use crate::model::Units;
 use crate::objective::Objective;
+use crate::runtime::simd::dot;
 use crate::table::Block;
 
 /// A model with the design `D = [1, linear features, atoms]`.
@@ -47,13 +49,16 @@ pub struct NormalProduct {
 }
 
 impl NormalProduct {
+    fn targets(&self, block: &Block) -> Mat<f64> {
+        let loss = self.objective.loss;
+        loss.targets(&Vec::from_iter(block.y.iter().map(|&y| loss.standardise(self.units, y))))
+    }
+
     /// The weighted residuals and curvatures of padded predictions on a block.
     fn derivatives(&self, block: &Block, mut predictions: Mat<f32>) -> (Mat<f32>, Vec<f32>) {
-        let loss = self.objective.loss;
-        let y: Vec<f64> = block.y.iter().map(|&y| loss.standardise(self.units, y)).collect();
         let weights: Vec<f32> =
             block.weights.iter().map(|w| (w / self.weight_unit) as f32).collect();
-        let (y, mut curvatures) = (loss.targets(&y), vec![0.0; predictions.nrows()]);
+        let (y, mut curvatures) = (self.targets(block), vec![0.0; predictions.nrows()]);
         self.objective.differentiate(y.as_ref(), &weights, &mut predictions, &mut curvatures);
         (predictions, curvatures)
     }
@@ -88,6 +93,34 @@ impl Additive for NormalProduct {
         for model in &self.models {
             let own = sums.split_off_mut(..model.terms() * outputs).expect("each has its sums");
             model.on(block.x.as_ref(), |design, vectors| design.round_trip(vectors, weigh, own));
+        }
+        Ok(())
+    }
+}
+
+/// For each model in turn, its loss after each of these shares of a step by its vector.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StepLosses(pub NormalProduct);
+
+impl StepLosses {
+    pub const SHARES: [f64; 7] = [1.0, 0.7, 0.5, 0.3, 0.15, 0.05, 0.0];
+}
+
+impl Additive for StepLosses {
+    fn size(&self) -> usize {
+        self.0.models.len() * Self::SHARES.len()
+    }
+
+    fn add(&self, block: &Block, _: Option<&[u8]>, sums: &mut [f64]) -> Result<()> {
+        let (Self(product), y) = (self, self.0.targets(block));
+        for (model, sums) in product.models.iter().zip(sums.chunks_mut(Self::SHARES.len())) {
+            let values = model.on(block.x.as_ref(), |design, vectors| design.apply(vectors));
+            let (start, step) = values.as_ref().split_at_col(y.ncols());
+            for (sum, share) in sums.iter_mut().zip(Self::SHARES) {
+                let mut losses = vec![0.0; block.rows()];
+                product.objective.values(y.as_ref(), &(start + step * share), &mut losses);
+                *sum += dot(&losses, &block.weights) / product.weight_unit;
+            }
         }
         Ok(())
     }

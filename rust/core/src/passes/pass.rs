@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kernel_sums::KernelSums;
 use super::moments::Moments;
-use super::{Distinct, EffectSums, NormalProduct, Totals};
+use super::{Distinct, EffectSums, NormalProduct, StepLosses, Totals};
 use crate::dictionary::fused::BLOCK;
 use crate::runtime::simd::add_scaled;
 use crate::runtime::{Context, blocks};
@@ -38,6 +38,7 @@ pub trait Additive: Sync {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Summand {
     Normal(NormalProduct),
+    Steps(StepLosses),
     Effects(EffectSums),
     Kernel(KernelSums),
     Moments(Moments),
@@ -48,6 +49,7 @@ impl Summand {
     pub fn additive(&self) -> &dyn Additive {
         match self {
             Self::Normal(summand) => summand,
+            Self::Steps(summand) => summand,
             Self::Effects(summand) => summand,
             Self::Kernel(summand) => summand,
             Self::Moments(summand) => summand,

@@ -18,7 +18,7 @@ pub const FIRST_FORECAST: usize = 32;
 
 /// With this many nets ahead, a fit is announced from about ten seconds' work, and is refused from
 /// about an hour's unless `max_level` is stated.
-pub const MANY_NETS: usize = 500;
+pub const MANY_NETS: usize = 100;
 pub const LONG_WORK: f64 = 2e10;
 pub const ABSURD_WORK: f64 = 1e13;
 pub const MOST_COUNTED: usize = 1 << 17;
