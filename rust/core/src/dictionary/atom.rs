@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::runtime::simd::{Real, Simd, SimdBase, SimdFloat, Vector, exp, splat, tanh};
+use crate::runtime::simd::{Real, Simd, SimdBase, SimdFloat, Vector, each, exps, splat, tanhs};
 
 /// With `t[k] = scale[k] * (z[k] - centre[k])` over an atom's axes, its value is:
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,10 +53,17 @@ macro_rules! for_family {
 }
 pub(super) use for_family;
 
+/// Vectors in flight: enough to hide the latency of a fused multiply-add.
+pub(super) const UNROLL: usize = 4;
+/// Vectors that go through each step together.
+pub(super) type Flight<T, S> = [Vector<T, S>; UNROLL];
+
 /// `1 + exp(t)`, capped so that products of two stay finite and their inverses normal.
 #[inline(always)]
-fn one_plus_exp<T: Real, S: Simd>(simd: S, t: Vector<T, S>) -> Vector<T, S> {
-    exp::<T, S>(simd, t.min(splat::<T, S>(simd, -T::LEAST_EXPONENT))) + splat::<T, S>(simd, 1.0)
+fn one_plus_exp<T: Real, S: Simd>(simd: S, t: Flight<T, S>) -> Flight<T, S> {
+    let most = splat::<T, S>(simd, -T::LEAST_EXPONENT);
+    let grown = exps::<T, S, UNROLL>(simd, each!(i in t => t[i].min(most)));
+    each!(i in t => grown[i] + splat::<T, S>(simd, 1.0))
 }
 
 /// An atom's value is a function of an argument that is gathered axis by axis. Its derivative in
@@ -86,26 +93,27 @@ impl Family {
     pub(super) fn add_axis<T: Real, S: Simd>(
         self,
         simd: S,
-        argument: Vector<T, S>,
-        t: Vector<T, S>,
-    ) -> Vector<T, S> {
+        argument: Flight<T, S>,
+        t: Flight<T, S>,
+    ) -> Flight<T, S> {
         match self {
-            Self::Bump => (-t).mul_add(t, argument),
-            Self::Tanh => argument + t,
+            Self::Bump => each!(i in t => (-t[i]).mul_add(t[i], argument[i])),
+            Self::Tanh => each!(i in t => argument[i] + t[i]),
             Self::Gate => {
                 let most = splat::<T, S>(simd, 2f64.powi((-1.44 * T::LEAST_EXPONENT) as i32));
-                (argument * one_plus_exp::<T, S>(simd, -t)).min(most)
+                let factor = one_plus_exp::<T, S>(simd, each!(i in t => -t[i]));
+                each!(i in t => (argument[i] * factor[i]).min(most))
             }
         }
     }
 
     /// The atom's value from its argument.
     #[inline(always)]
-    pub(super) fn value<T: Real, S: Simd>(self, simd: S, argument: Vector<T, S>) -> Vector<T, S> {
+    pub(super) fn value<T: Real, S: Simd>(self, simd: S, argument: Flight<T, S>) -> Flight<T, S> {
         match self {
-            Self::Bump => exp::<T, S>(simd, argument),
-            Self::Tanh => tanh::<T, S>(simd, argument),
-            Self::Gate => splat::<T, S>(simd, 1.0) / argument,
+            Self::Bump => exps::<T, S, UNROLL>(simd, argument),
+            Self::Tanh => tanhs::<T, S, UNROLL>(simd, argument),
+            Self::Gate => each!(i in argument => splat::<T, S>(simd, 1.0) / argument[i]),
         }
     }
 
@@ -130,14 +138,17 @@ impl Family {
     pub(super) fn axis_slope<T: Real, S: Simd>(
         self,
         simd: S,
-        factor: Vector<T, S>,
-        offset: Vector<T, S>,
+        factor: Flight<T, S>,
+        offset: Flight<T, S>,
         scale: Vector<T, S>,
-    ) -> Vector<T, S> {
+    ) -> Flight<T, S> {
         match self {
-            Self::Bump => factor * offset,
+            Self::Bump => each!(i in factor => factor[i] * offset[i]),
             Self::Tanh => factor,
-            Self::Gate => factor / one_plus_exp::<T, S>(simd, offset * scale),
+            Self::Gate => {
+                let divisor = one_plus_exp::<T, S>(simd, each!(i in offset => offset[i] * scale));
+                each!(i in factor => factor[i] / divisor[i])
+            }
         }
     }
 

@@ -5,10 +5,10 @@ use std::sync::OnceLock;
 use faer::Mat;
 use serde::{Deserialize, Serialize};
 
-use super::atom::for_family;
-use super::fused::{self, load};
+use super::atom::{UNROLL, for_family};
+use super::fused::{self, load_flight};
 use super::{Atom, Family};
-use crate::runtime::simd::{Simd, SimdBase, SimdFloat, add_scaled};
+use crate::runtime::simd::{Simd, SimdBase, SimdFloat, add_scaled, each};
 use crate::terms::Expansion;
 use crate::{Result, ensure, vectorize};
 
@@ -56,19 +56,18 @@ impl Panel {
     #[inline(always)]
     fn at<S: Simd>(&self, simd: S, family: Family, row: &[f64]) -> S::f64s {
         let mut sum = S::f64s::splat(simd, 0.0);
-        for start in (0..PANEL / S::f64s::LEN).step_by(4) {
-            let mut arguments = [S::f64s::splat(simd, family.start()); 4];
+        for start in (0..PANEL).step_by(UNROLL * S::f64s::LEN) {
+            let mut arguments = [S::f64s::splat(simd, family.start()); UNROLL];
             for (feature, scales, shifts) in &self.axes {
                 let z = S::f64s::splat(simd, row[*feature]);
-                for (i, argument) in arguments.iter_mut().enumerate() {
-                    let (scale, shift) =
-                        (load(simd, scales, start + i), load(simd, shifts, start + i));
-                    *argument = family.add_axis::<f64, S>(simd, *argument, z.mul_sub(scale, shift));
-                }
+                let scales = load_flight(simd, scales, start);
+                let shifts = load_flight(simd, shifts, start);
+                let t = each!(i in scales => z.mul_sub(scales[i], shifts[i]));
+                arguments = family.add_axis::<f64, S>(simd, arguments, t);
             }
-            for (i, argument) in arguments.into_iter().enumerate() {
-                let value = family.value::<f64, S>(simd, argument);
-                sum = value.mul_add(load(simd, &self.coefficients, start + i), sum);
+            let coefficients = load_flight(simd, &self.coefficients, start);
+            for (i, value) in family.value::<f64, S>(simd, arguments).into_iter().enumerate() {
+                sum = value.mul_add(coefficients[i], sum);
             }
         }
         sum

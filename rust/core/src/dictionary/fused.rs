@@ -6,16 +6,14 @@
 
 use faer::Mat;
 
-use super::atom::for_family;
+use super::atom::{Flight, UNROLL, for_family};
 use super::{Atom, Axis, Family};
-use crate::runtime::simd::{Real, Simd, SimdBase, SimdFloat, Vector, paired, splat};
+use crate::runtime::simd::{Real, Simd, SimdBase, SimdFloat, Vector, each, paired, splat};
 
 /// Blocks have a multiple of this many rows.
 pub const TILE: usize = 64;
 /// The rows in a full block.
 pub const BLOCK: usize = 256;
-/// Vectors in flight: enough to hide the latency of a fused multiply-add.
-const UNROLL: usize = 4;
 
 /// A copy of `z` in precision `T`, padded with zeros to whole tiles.
 pub fn pad<T: Real>(z: &Mat<f64>) -> Mat<T> {
@@ -39,6 +37,13 @@ pub fn store<T: Real, S: Simd>(value: Vector<T, S>, values: &mut [T], vector: us
     value.store_slice(&mut values[vector * lanes..(vector + 1) * lanes]);
 }
 
+/// The `UNROLL` vectors from `values[start]`.
+#[inline(always)]
+pub(super) fn load_flight<T: Real, S: Simd>(simd: S, values: &[T], start: usize) -> Flight<T, S> {
+    let values = &values[start..][..UNROLL * Vector::<T, S>::LEN];
+    each!(i in [splat::<T, S>(simd, 0.0); UNROLL] => load(simd, values, i))
+}
+
 /// The atom's values on `UNROLL` vectors of rows from `start`.
 #[inline(always)]
 fn tile<T: Real, S: Simd>(
@@ -47,21 +52,16 @@ fn tile<T: Real, S: Simd>(
     axes: &[Axis],
     z: &Mat<T>,
     start: usize,
-) -> [Vector<T, S>; UNROLL] {
+) -> Flight<T, S> {
     let mut values = [splat::<T, S>(simd, family.start()); UNROLL];
     for axis in axes {
-        let rows = &z.col_as_slice(axis.feature as usize)[start..][..UNROLL * Vector::<T, S>::LEN];
+        let rows = load_flight(simd, z.col_as_slice(axis.feature as usize), start);
         let scale = Vector::<T, S>::splat(simd, axis.scale.into());
         let shift = Vector::<T, S>::splat(simd, T::from(axis.scale) * T::from(axis.centre));
-        for (i, argument) in values.iter_mut().enumerate() {
-            let t = load(simd, rows, i).mul_sub(scale, shift);
-            *argument = family.add_axis::<T, S>(simd, *argument, t);
-        }
+        let t = each!(i in rows => rows[i].mul_sub(scale, shift));
+        values = family.add_axis::<T, S>(simd, values, t);
     }
-    for value in &mut values {
-        *value = family.value::<T, S>(simd, *value);
-    }
-    values
+    family.value::<T, S>(simd, values)
 }
 
 /// Hands `visit` each vector of the atom's values with the matching vector of `out`, and stores
@@ -152,12 +152,11 @@ fn differentiate_axis<S: Simd>(
     let (mut first, mut second) = ([zero; UNROLL], [zero; UNROLL]);
     let rows = z.col_as_slice(axis.feature as usize).chunks_exact(step);
     for (rows, chained) in paired(rows, chained, step) {
-        for i in 0..UNROLL {
-            let offset = load(simd, rows, i) - axis.centre;
-            let slope = family.axis_slope::<f32, S>(simd, load(simd, chained, i), offset, scale);
-            first[i] += slope;
-            second[i] = slope.mul_add(offset, second[i]);
-        }
+        let (rows, chained) = (load_flight(simd, rows, 0), load_flight(simd, chained, 0));
+        let offset = each!(i in rows => rows[i] - axis.centre);
+        let slope = family.axis_slope::<f32, S>(simd, chained, offset, scale);
+        first = each!(i in first => first[i] + slope[i]);
+        second = each!(i in second => slope[i].mul_add(offset[i], second[i]));
     }
     let factor = family.axis_factor(axis.scale.into()) as f32;
     [-axis.scale * factor * sum::<S>(first), factor * sum::<S>(second)]
@@ -194,10 +193,14 @@ pub fn add_feature_slope<T: Real, S: Simd>(
     let factor = splat::<T, S>(simd, coefficient * scale * family.axis_factor(scale));
     let (scale, centre) = (splat::<T, S>(simd, scale), splat::<T, S>(simd, axis.centre.into()));
     let z = z.col_as_slice(axis.feature as usize);
-    for_family!(family, family => for i in 0..z.len() / Vector::<T, S>::LEN {
-        let offset = load(simd, z, i) - centre;
-        let slope = family.axis_slope::<T, S>(simd, load(simd, chained, i), offset, scale);
-        store::<T, S>(slope.mul_add(factor, load(simd, out, i)), out, i);
+    let step = UNROLL * Vector::<T, S>::LEN;
+    for_family!(family, family => for start in (0..z.len()).step_by(step) {
+        let (rows, out) = (load_flight(simd, z, start), &mut out[start..][..step]);
+        let offset = each!(i in rows => rows[i] - centre);
+        let slope = family.axis_slope::<T, S>(simd, load_flight(simd, chained, start), offset, scale);
+        for (i, slope) in slope.into_iter().enumerate() {
+            store::<T, S>(slope.mul_add(factor, load(simd, out, i)), out, i);
+        }
     })
 }
 

@@ -100,29 +100,58 @@ pub fn splat<T: Real, S: Simd>(simd: S, value: f64) -> Vector<T, S> {
     Vector::<T, S>::splat(simd, T::of(value))
 }
 
+/// An array of the type of `$like`, with `$value` at each `$i`. Unlike `array::from_fn`, it is sure
+/// to be inlined.
+macro_rules! each {
+    ($i:ident in $like:expr => $value:expr) => {{
+        let mut all = $like;
+        for $i in 0..all.len() {
+            all[$i] = $value;
+        }
+        all
+    }};
+}
+pub(crate) use each;
+
 /// e^x for x below the overflow threshold, and no less than e^`LEAST_EXPONENT`.
+///
+/// Each step is written for all the vectors before the next. The steps of one vector wait on each
+/// other, and this order lets more of them overlap with those of the others.
 #[inline(always)]
-pub fn exp<T: Real, S: Simd>(simd: S, x: Vector<T, S>) -> Vector<T, S> {
-    let x = x.max(splat::<T, S>(simd, T::LEAST_EXPONENT));
+pub fn exps<T: Real, S: Simd, const N: usize>(simd: S, x: [Vector<T, S>; N]) -> [Vector<T, S>; N] {
+    let x = each!(i in x => x[i].max(splat::<T, S>(simd, T::LEAST_EXPONENT)));
     let log2_e = splat::<T, S>(simd, std::f64::consts::LOG2_E);
     // Adding 1.5 * 2^mantissa rounds to an integer and leaves it in the low bits.
     let rounder = splat::<T, S>(simd, (3u64 << (T::MANTISSA_BITS - 1)) as f64);
-    let shifted = x.mul_add(log2_e, rounder);
-    let fraction = x.mul_sub(log2_e, shifted - rounder);
-    let mut power = splat::<T, S>(simd, T::EXP2[0]);
+    let shifted = each!(i in x => x[i].mul_add(log2_e, rounder));
+    let whole = each!(i in x => shifted[i] - rounder);
+    let fraction = each!(i in x => x[i].mul_sub(log2_e, whole[i]));
+    let mut power = [splat::<T, S>(simd, T::EXP2[0]); N];
     for &coefficient in &T::EXP2[1..] {
-        power = power.mul_add(fraction, splat::<T, S>(simd, coefficient));
+        power = each!(i in x => power[i].mul_add(fraction[i], splat::<T, S>(simd, coefficient)));
     }
-    power = power.mul_add(fraction, splat::<T, S>(simd, 1.0));
-    Vector::<T, S>::from_bits(power.to_bits() + (shifted.to_bits() << T::MANTISSA_BITS))
+    power = each!(i in x => power[i].mul_add(fraction[i], splat::<T, S>(simd, 1.0)));
+    each!(i in x => {
+        Vector::<T, S>::from_bits(power[i].to_bits() + (shifted[i].to_bits() << T::MANTISSA_BITS))
+    })
 }
 
 /// tanh(x), to an absolute error of a few units in the last place of one.
 #[inline(always)]
+pub fn tanhs<T: Real, S: Simd, const N: usize>(simd: S, x: [Vector<T, S>; N]) -> [Vector<T, S>; N] {
+    let (one, most) = (splat::<T, S>(simd, 1.0), splat::<T, S>(simd, 40.0));
+    let grown = exps::<T, S, N>(simd, each!(i in x => (x[i] + x[i]).min(most)));
+    each!(i in x => (grown[i] - one) / (grown[i] + one))
+}
+
+#[inline(always)]
+pub fn exp<T: Real, S: Simd>(simd: S, x: Vector<T, S>) -> Vector<T, S> {
+    exps::<T, S, 1>(simd, [x])[0]
+}
+
+#[inline(always)]
 pub fn tanh<T: Real, S: Simd>(simd: S, x: Vector<T, S>) -> Vector<T, S> {
-    let one = splat::<T, S>(simd, 1.0);
-    let grown = exp::<T, S>(simd, (x + x).min(splat::<T, S>(simd, 40.0)));
-    (grown - one) / (grown + one)
+    tanhs::<T, S, 1>(simd, [x])[0]
 }
 
 /// Each of `chunks` with the next `size` of `values`. Unlike `zip`, it is sure to be inlined.
