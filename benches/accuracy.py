@@ -27,8 +27,8 @@ from sklearn.metrics import log_loss
 from sievefit import SieveClassifier, SieveRegressor
 
 RECORD = Path(__file__).with_suffix(".json")
-# The most that an error may grow. It moves most where little noise hides a change of fit.
-LITTLE_NOISE, SOME_NOISE, ALL_NOISE, OVERALL = 1.2, 1.08, 1.01, 1.03
+# The most that an error may grow. It moves most in forecasts, and where there is little noise.
+LOOSE, TIGHT, ALL_NOISE, OVERALL = 1.2, 1.08, 1.01, 1.03
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Problem:
             model = SieveClassifier(max_terms=max_terms).fit(data.X, data.y)
             return log_loss(data.y_test, model.predict_proba(data.X_test))
         model = SieveRegressor(loss=self.loss, max_terms=max_terms).fit(data.X, data.y)
+        if self.loss == "log":
+            return float(np.sqrt(np.mean(np.log(model.predict(data.X_test) / data.y_test) ** 2)))
         return data.error(model.predict)
 
 
@@ -103,20 +105,20 @@ def digits(seed):
 
 concrete = partial(from_r, "modeldata", "concrete", "compressive_strength")
 PROBLEMS = {
-    "few rows": Problem(partial(generated, friedman, 200, 10, 1.0), LITTLE_NOISE, 12),
-    "smooth": Problem(partial(generated, waves, 10_000, 8, 0.1), LITTLE_NOISE),
-    "steps": Problem(partial(generated, steps, 3000, 6, 0.3), LITTLE_NOISE, 4),
-    "levels": Problem(levels, LITTLE_NOISE, 2),
-    "counts": Problem(counts, LITTLE_NOISE, 4, "poisson"),
+    "few rows": Problem(partial(generated, friedman, 200, 10, 1.0), LOOSE, 12),
+    "smooth": Problem(partial(generated, waves, 10_000, 8, 0.1), LOOSE),
+    "steps": Problem(partial(generated, steps, 3000, 6, 0.3), LOOSE, 4),
+    "levels": Problem(levels, LOOSE, 2),
+    "counts": Problem(counts, LOOSE, 4, "poisson"),
     "noise": Problem(pure_noise, ALL_NOISE, 4),
     # Yeh (1998), De Cock (2011), UCI's digits, and R's datasets, ggplot2, modeldata and mosaicData.
-    "concrete": Problem(concrete, SOME_NOISE, 4),
-    "ames": Problem(partial(from_r, "modeldata", "ames", "Sale_Price"), SOME_NOISE, 2, "log"),
-    "diamonds": Problem(partial(from_r, "ggplot2", "diamonds", "price"), SOME_NOISE),
-    "earthquakes": Problem(partial(from_r, "datasets", "quakes", "depth"), SOME_NOISE, 2),
-    "births": Problem(births, SOME_NOISE, 2),
-    "churn": Problem(partial(from_r, "modeldata", "mlc_churn", "churn"), SOME_NOISE, 2, "classes"),
-    "digits": Problem(digits, LITTLE_NOISE, 2, "classes"),
+    "concrete": Problem(concrete, TIGHT, 4),
+    "ames": Problem(partial(from_r, "modeldata", "ames", "Sale_Price"), TIGHT, 2, "log"),
+    "diamonds": Problem(partial(from_r, "ggplot2", "diamonds", "price"), TIGHT),
+    "earthquakes": Problem(partial(from_r, "datasets", "quakes", "depth"), TIGHT, 2),
+    "births": Problem(births, LOOSE, 4),
+    "churn": Problem(partial(from_r, "modeldata", "mlc_churn", "churn"), TIGHT, 2, "classes"),
+    "digits": Problem(digits, LOOSE, 2, "classes"),
 }
 
 

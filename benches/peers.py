@@ -9,7 +9,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import sievefit
 
@@ -87,7 +87,8 @@ def _standardised():
         [("levels", levels, make_column_selector(dtype_include="category"))],
         remainder=SimpleImputer(strategy="median"),
     )
-    return make_pipeline(columns, StandardScaler())
+    double = FunctionTransformer(np.asarray, kw_args={"dtype": float})
+    return make_pipeline(columns, double, StandardScaler())
 
 
 def ridge(X, y):
