@@ -62,7 +62,6 @@ def laplace(x, u):
         (GreedyRegressor(max_terms=200), 0.005),
         (GreedyRegressor(max_terms=200, bound=(0.1, None)), 0.03),
     ],
-    ids=repr,
 )
 def test_each_kind_of_part_matches_the_definition(model, tolerance):
     model.fit(X, y)

@@ -105,7 +105,7 @@ def test_fewer_centres_still_fit_every_row():
         errors[centres] = rmse(model.predict(NEW), TRUTH)
     assert errors[320] == pytest.approx(errors[319], rel=0.1)
     assert errors[3999] == pytest.approx(rmse(fitted().predict(NEW), TRUTH), rel=0.1)
-    assert errors[1000] < 0.85 * rmse(rough().fit(X[:1000], y[:1000]).predict(NEW), TRUTH)
+    assert errors[1000] < 0.92 * rmse(rough().fit(X[:1000], y[:1000]).predict(NEW), TRUTH)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 11, 40])

@@ -106,7 +106,7 @@ def resembles(text: str) -> Literal["number", "date"] | None:
 
 def unit_of(text: str) -> str | None:
     """The "kg" of "12.5 kg". Capitals straight after an integer, as in "12C", make a code."""
-    if len(text) > 60 or not (match := _with_unit(text)):
+    if len(text) > 60 or _is_number(text) or not (match := _with_unit(text)):
         return None
     amount, unit = match.groups()
     is_code = amount.isdigit() and unit.isalpha() and unit.isupper() and unit not in ("K", "M")
