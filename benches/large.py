@@ -107,6 +107,8 @@ def sieve_file(scale):
 
 
 def on_workers(model, function, columns, rows):
+    # A LocalCluster sets OMP_NUM_THREADS=1 in this process, and leaves it so.
+    model.set_params(n_jobs=2)
     X, y = table(function, rows, columns)
     report(f"{type(model).__name__}, two threads", model.fit, (X, y), function, columns)
     expected = model.predict(X[:10_000])
