@@ -92,8 +92,12 @@ fn grow_and_finish(
     let dilution = problem.task.loss.dilution(&sample.y, &sample.weights);
     let dilution = if sample.complete { dilution } else { dilution.max(LARGE_FIRST_ROWS) };
     settings.tuning.first_rows = (settings.tuning.first_rows as f64 * dilution) as usize;
+    let mut rule = Rule::default();
     if !problem.task.loss.is_direct() {
         settings.tuning.smoothing *= settings.tuning.linked_smoothing;
+        // Under a link a row says little, so one round or one step is too little to judge by.
+        rule.setback = 1;
+        settings.tuning.survivors = 1.0;
     }
     let settings = &settings;
     let features = &Features::new(problem, settings, y.ncols())?;
@@ -117,7 +121,7 @@ fn grow_and_finish(
         Member::new(&shared, fold, target, (problem.task.seed, k))
     };
     let mut members: Vec<Member> = plan.folds.iter().enumerate().map(member).collect();
-    let stopping = Stopping::new(Rule::default(), sample.effective_rows(), problem.unsampled()?);
+    let stopping = Stopping::new(rule, sample.effective_rows(), problem.unsampled()?);
     let penalty = settings.penalty.map(|a| a / sample.units.scale / sample.units.scale);
     let mut judge = Judge::new(scorer, y, stopping, penalty);
     let growth = Growth { problem, settings, plan: &plan, blocks: rows.len(), slopes };
